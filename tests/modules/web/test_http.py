@@ -180,6 +180,49 @@ async def test_a_redirect_neither_repeats_nor_fakes_a_write(server, run, answers
     assert [request.method for request in api.requests] == methods
 
 
+@pytest.mark.parametrize("method", ["POST", "PUT", "PATCH", "DELETE"])
+@pytest.mark.parametrize(
+    ("status", "to"),
+    [(302, "/home"), (303, "/users/sign_in?next=/"), (303, "/Login.aspx"), (307, "/login")],
+)
+async def test_a_write_that_may_have_been_turned_away_fails(server, run, method, status, to):
+    api = await server((status, {"Location": to}), 200)
+    with pytest.raises(RunFailed, match="may or may not have taken effect"):
+        await run("http", {"url": api.url, "method": method})
+
+    assert len(api.requests) == 1
+
+
+async def test_a_login_page_further_on_does_not_pass_for_a_write(server, run):
+    api = await server((303, {"Location": "/gate"}), (302, {"Location": "/oauth/authorize"}), 200)
+    with pytest.raises(RunFailed, match="may or may not have taken effect"):
+        await run("http", {"url": api.url, "json": {}})
+
+
+@pytest.mark.parametrize(
+    ("path", "redirects", "methods"),
+    [
+        ("/", [(303, "/logins/7"), (302, "/receipt?from=/login")], ["POST", "GET", "GET"]),
+        ("/login", [(308, "/login/")], ["POST", "POST"]),
+        ("/", [(301, "/new")], ["PUT", "PUT"]),
+        ("/", [(302, "/login")], ["GET", "GET"]),
+    ],
+)
+async def test_a_redirect_that_leaves_no_doubt_is_followed(server, run, path, redirects, methods):
+    api = await server(*[(status, {"Location": to}) for status, to in redirects], 200)
+    result = await run("http", {"url": api.url + path, "method": methods[0]})
+
+    assert result["status"] == 200
+    assert [request.method for request in api.requests] == methods
+
+
+async def test_a_redirect_can_be_accepted_as_the_result_of_a_write(server, run):
+    api = await server((302, {"Location": "/orders/7"}))
+    result = await run("http", {"url": api.url, "json": {}, "accept_status": [302]})
+
+    assert (result["status"], result["headers"]["location"]) == (302, "/orders/7")
+
+
 @pytest.mark.parametrize(
     ("config", "message"),
     [

@@ -29,7 +29,7 @@ from agentsandbox.modules.builtin.web.failures import (
     raise_for_status,
     status_error,
 )
-from agentsandbox.modules.builtin.web.messages import Reply, Request
+from agentsandbox.modules.builtin.web.messages import READS, Reply, Request
 from agentsandbox.modules.builtin.web.redirects import REDIRECTS, follow
 from agentsandbox.modules.step import Step
 from agentsandbox.values import to_json
@@ -52,8 +52,7 @@ __all__ = [
 
 MAX_BYTES = 32 * 1024 * 1024
 
-_READS = frozenset({"GET", "HEAD", "OPTIONS"})
-_IDEMPOTENT = _READS | {"PUT", "DELETE"}
+_IDEMPOTENT = READS | {"PUT", "DELETE"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -90,7 +89,7 @@ async def send(
         fields["content-type"] = media_type
     if address.authorization:
         fields["authorization"] = address.authorization
-    if method not in _READS:
+    if method not in READS:
         fields["idempotency-key"] = step.key
     if headers:
         fields.update(_checked(name, value) for name, value in headers.items())

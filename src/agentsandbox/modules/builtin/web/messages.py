@@ -13,6 +13,8 @@ from pydantic_core import from_json
 
 from agentsandbox.errors import PermanentError
 
+READS = frozenset({"GET", "HEAD", "OPTIONS"})
+
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 

@@ -1,8 +1,9 @@
 """Follows redirects, since aiohttp would take a header such as X-Api-Key to another host."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from agentsandbox.errors import ConfigError, PermanentError, TemporaryError
 from agentsandbox.modules.builtin.web import urls
@@ -12,7 +13,7 @@ from agentsandbox.modules.builtin.web.credentials import (
     without_credentials,
 )
 from agentsandbox.modules.builtin.web.failures import OutcomeUnknown, status_error
-from agentsandbox.modules.builtin.web.messages import Reply, Request
+from agentsandbox.modules.builtin.web.messages import READS, Reply, Request
 
 if TYPE_CHECKING:
     from agentsandbox.modules.builtin.web.pool import Pool
@@ -20,13 +21,18 @@ if TYPE_CHECKING:
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 _MOST_REDIRECTS = 10
+_LOGIN_PAGE = re.compile(
+    r"/(wp-)?(log|sign)[_-]?[io]n(\.\w+)?([/;]|$)|/authorize/?$", re.IGNORECASE
+)
 
 
 async def follow(pool: "Pool", reply: Reply, max_bytes: int, timeout: float | None) -> Reply:
     """The reply at the end of the redirects that `reply` begins."""
-    acted = False
+    first, acted = reply.request, False
     for _ in range(_MOST_REDIRECTS):
         request = _redirected(reply)
+        if first.method not in READS:
+            _check_write(first, reply, request)
         acted = acted or request.method != reply.request.method
         try:
             reply = await pool.exchange(request, max_bytes, timeout)
@@ -49,6 +55,26 @@ async def follow(pool: "Pool", reply: Reply, max_bytes: int, timeout: float | No
     raise PermanentError(f"{request.label} was redirected more than {_MOST_REDIRECTS} times.")
 
 
+def _check_write(write: Request, reply: Reply, following: Request) -> None:
+    """Refuses a redirect after which some page's 200 could pass for the success of the write."""
+    status, method, url = reply.status, reply.request.method, following.url
+    if status == 301 and method == "POST":
+        raise PermanentError(
+            f"{write.label} answered 301: it has moved to {shown_url(url)}. Send the request there."
+        )
+    # Servers answer 302 both when they have acted, as with 303, and when not, as with 307.
+    if (status == 302 and method not in READS) or (_is_login(url) and not _is_login(write.url)):
+        raise OutcomeUnknown(
+            f"{write.label} was redirected ({status}) to {shown_url(url)}, so it may or may not "
+            "have taken effect. Check its URL and credentials. If the server reports success "
+            "with a redirect, put that status in `accept_status`."
+        )
+
+
+def _is_login(url: str) -> bool:
+    return bool(_LOGIN_PAGE.search(urlsplit(url).path))
+
+
 def _redirected(reply: Reply) -> Request:
     request = reply.request
     try:
@@ -60,13 +86,7 @@ def _redirected(reply: Reply) -> Request:
     url = address.origin + address.target
     method, headers, body = request.method, request.headers, request.body
     label = request.label
-    if reply.status == 301 and method == "POST":
-        # A browser would go on with a GET, whose 200 would pass for the success of the write.
-        raise PermanentError(
-            f"{request.label} answered 301: it has moved to {shown_url(url)}. "
-            "Send the request there."
-        )
-    if method != "HEAD" and (reply.status == 303 or (reply.status == 302 and method == "POST")):
+    if reply.status == 303 and method != "HEAD":
         method, body = "GET", None
         if not request.repeatable:
             # Or a 404 there would read as a refusal of the write, and invite a second one.
