@@ -64,6 +64,10 @@ class Flow(Stopping):
         step.state = ENDED
         del self.steps[step.path], frame.steps[step.node]
         idle = None
+        if len(wires) == 1 and not frame.stopping:
+            edge, target = wires[0]
+            if target and target.plain and edge in taken:
+                return self.begin(frame, target, taken)
         if wires and not frame.stopping:
             ready = frame.resolve(wires, taken, doom)
             while frame.cancelled:
@@ -75,8 +79,7 @@ class Flow(Stopping):
                     self.begin(frame, node, live)
         if not frame.steps:
             self._end_frame(frame)
-        if idle:
-            self._wind_down(idle)
+        return self._wind_down(idle) if idle else None
 
     def fail(self, step: LiveStep, failure: Failure, result: Any = None) -> None:
         """Applies `on_error`. Only a batch has a `result` even so."""

@@ -101,6 +101,9 @@ class Frame:
         self.failures[len(self.graph.nodes)] = failure
         self.stopping = True
 
+    def view_of(self, node: Node) -> View | None:
+        return self.joins[node].view if node in self.joins else node.view
+
     def final_view(self) -> View:
         if self.stopping or self.steps:
             return EVERYTHING
@@ -138,8 +141,7 @@ class Frame:
         return self._after([source for source in sources if source])
 
     def _after(self, nodes: Sequence[Node]) -> View:
-        views = ((n.view if n.plain else self.joins[n].view, n.label) for n in nodes)
-        return union(including(view or (), label) for view, label in views)
+        return union(including(self.view_of(node) or (), node.label) for node in nodes)
 
     def _cancel(self, race: Node, ready: Ready) -> list[Node]:
         """Cancels the nodes that feed nothing but races which are already decided."""

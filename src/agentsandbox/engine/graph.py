@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, Final, Literal
 
-from agentsandbox.definition import Definition, NodeSpec, Retry
+from agentsandbox.definition import Definition, NodeSpec, Retry, links
 from agentsandbox.engine.views import View
 
 Where = tuple[str | int, ...]
@@ -54,13 +56,21 @@ class Edge:
 
     source: Node | None
     target: Node
-    where: Where = ()
     follows: bool = False
     """Live whenever the source succeeds."""
     routed: bool = False
     """Live when the source chooses it."""
     handles: bool = False
     """Live when the source fails."""
+
+    @property
+    def where(self) -> Where:
+        """Where it is first written."""
+        if not self.source:
+            return ()
+        places = (link.where for link in links(self.source.spec) if link.target == self.target.id)
+        inside = next(places, None)
+        return (*self.source.where, *inside) if inside else ("defaults", "on_error")
 
 
 Wire = tuple[Edge, "Node | None"]
@@ -90,15 +100,17 @@ class Node:
     binding: Any = None
     """What the runner has compiled for it. The engine never looks inside."""
 
-    edges: list[Edge] = field(default_factory=list)
+    edges: tuple[Edge, ...] = ()
     follows: tuple[Edge, ...] = ()
-    routes: dict[str, Edge] = field(default_factory=dict)
+    routes: Mapping[str, Edge] = field(default_factory=dict)
 
     # Its place in the one graph that holds it.
     label: int = -1
     rank: int = -1
     """Graph order, with ties by file."""
-    wires: list[Wire] = field(default_factory=list)
+    depth: int = 0
+    """The length of the longest way to it."""
+    wires: tuple[Wire, ...] = ()
     sources: dict[Edge, Node | None] = field(default_factory=dict)
     view: View | None = None
     """None after a race, where it depends on the winners."""
@@ -113,7 +125,7 @@ class Node:
         return f"<{self.kind.name.lower()} {self.id}>"
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Graph:
     nodes: list[Node]
     """By label."""
@@ -123,10 +135,20 @@ class Graph:
     """What a step after all the others would see; None if that depends on a race."""
     holders: dict[str, Node]
     """For each id, also inside loops, the node of this graph that is it or holds it."""
-    output_keys: dict[str, str]
-    """The id behind each `<id>_output`."""
     back: frozenset[Edge] = frozenset()
     """In the body of a loop, the edges that ask for another pass."""
+    head: Node | None = field(init=False)
+    """The node that all entering edges lead to, if it can start with no more ado."""
+
+    def __post_init__(self) -> None:
+        first = self.entering[0][1] if self.entering else None
+        simple = first and first.view is not None and not first.contends
+        self.head = first if simple and all(to is first for _, to in self.entering) else None
+
+    @cached_property
+    def output_keys(self) -> dict[str, str]:
+        """The id behind each `<id>_output`."""
+        return {f"{name}_output": name for name in self.holders}
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -35,7 +35,7 @@ class Starting:
             (edge,) = node.sources
             view, given = node.view, live[edge]
         else:
-            view, given = frame.joins[node].view, _inputs(node, live)
+            view, given = frame.view_of(node), _inputs(node, live)
         assert view is not None
         make: type[LiveStep] = LiveStep
         if node.for_each:
@@ -107,6 +107,9 @@ class Starting:
             batch.held = []
 
     def _enter(self, frame: Frame, live: Taken) -> None:
+        if head := frame.graph.head:
+            self.begin(frame, head, live)
+            return
         for node, edges in frame.resolve(frame.graph.entering, live).items():
             self.begin(frame, node, edges)
 

@@ -102,7 +102,10 @@ class Attempt(Ticket):
             return conclude(await call(), context)
         else:
             returned = call()
-        return conclude(await returned if isawaitable(returned) else returned, context)
+        if type(returned) is not dict and isawaitable(returned):
+            self.thread = None
+            returned = await returned
+        return conclude(returned, context)
 
     def _step(self) -> Step:
         return self._about(self)

@@ -113,8 +113,7 @@ class Driver:
         self.stopped, attempts = True, self.supervisor.attempts
         if not (self.machine.ending or attempts or self.machine.commands) and self.waits.steps:
             self.only_waits = not any(p.holds_run() for p in self._parts if p is not self.waits)
-        for attempt in list(attempts.values()):
-            self.supervisor.halt(attempt)
+        self.supervisor.close()
         for part in self._parts:
             part.close()
         if not self.settled.done():

@@ -21,7 +21,7 @@ from agentsandbox.runtime.stalls import STALL_SECONDS, timed_rest_of
 from agentsandbox.runtime.supervisor import Supervisor
 
 # Steps that never suspend must still let timers, other runs and the lease's renewal have a turn.
-_SLICE_SECONDS = 0.001
+_SLICE_SECONDS = 0.003
 _MAX_NEW_CARRIERS = 256
 _ENDED = object()
 
@@ -160,6 +160,11 @@ class Scheduler:
                 attempt.task, carrier.attempt = task, attempt
                 await execute(attempt, now)
                 attempt.task = carrier.attempt = None
+                if attempt.thread and carrier.relieved:
+                    # It has only waited for a thread, so the module never saw it.
+                    carrier.relieved = carrier.spent = False
+                    self._on_duty += 1
+                    until, references = 0.0, getrefcount(task)
                 marked = task.cancelling() or getrefcount(task) != references
                 if marked or (variables and self._differs(variables)):
                     carrier.spent = True

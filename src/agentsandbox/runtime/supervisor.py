@@ -71,7 +71,7 @@ class Supervisor:
                 from agentsandbox.runtime.caching import recall_or_make
 
                 outcome = await recall_or_make(
-                    attempt, partial(attempt.make, self._about), self._store
+                    attempt, partial(attempt.make, self._about), self._store, recorder.journal
                 )
             else:
                 outcome = await attempt.make(self._about)
@@ -144,12 +144,15 @@ class Supervisor:
         if attempt.thread:
             self._strays[attempt.step.path] = attempt.thread
 
+    def close(self) -> None:
+        for attempt in list(self.attempts.values()):
+            self.halt(attempt)
+        if self._watchdog:
+            self._watchdog.cancel()
+
     def _finish(self, attempt: Attempt) -> None:
         attempt.over = True
         del self.attempts[attempt.step]
-        if self._watchdog and not self.attempts:
-            self._watchdog.cancel()
-            self._watchdog = None
         if attempt.needs and self._limits:
             self._limits.release(attempt)
 

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from agentsandbox.stores.base import Commit, Lease, Letter
-from agentsandbox.stores.formats import pack, unpack
+from agentsandbox.stores.formats import unpack
 from agentsandbox.stores.leasing import Holder, advance, only_appends
 from agentsandbox.stores.sql import SqlStore
 from agentsandbox.stores.sqlite import writes
@@ -30,11 +30,9 @@ class SqliteStore(SqlStore):
     async def commit(self, commits: Sequence[Commit]) -> list[bool]:
         # A step of a chain costs one statement, which is its own transaction.
         if len(commits) == 1 and only_appends(one := commits[0]):
-            lease, chunk = one.lease, pack(one.records)
-            size = lease.size + len(one.records)
-            values = size, chunk, lease.key, lease.epoch, lease.size
-            if len(chunk) < _LARGE and self._database.try_now(writes.APPEND, values):
-                lease.size = size
+            values = writes.appending(one.lease, one.records)
+            if len(values[1]) < _LARGE and self._database.try_now(writes.APPEND, values):
+                one.lease.size += len(one.records)
                 return [True]
         return await self._commit_all(commits) if commits else []
 

@@ -13,8 +13,15 @@ OF_RUN = "place BETWEEN key << 32 AND (key << 32) + 0xFFFFFFFF"
 _SIZE = f"ifnull((SELECT max(place) FROM chunks WHERE {OF_RUN}) & 0xFFFFFFFF, 0)"
 _HELD = f"FROM runs WHERE key = ? AND epoch = ? AND owner IS NOT NULL AND {_SIZE} = ?"
 
-APPEND = f"INSERT INTO chunks SELECT (key << 32) + ?, ? {_HELD}"
-"""Takes the new size, the chunk, and the lease's key, epoch and size."""
+# A stale lease gives no data, and the row is ignored. INSERT ... SELECT would be twice as slow,
+# since it goes through a temporary table.
+APPEND = f"INSERT OR IGNORE INTO chunks VALUES (?, (SELECT ? {_HELD}))"
+
+
+def appending(lease: Lease, records: Sequence[bytes]) -> tuple[int, bytes, int, int, int]:
+    """The values for `APPEND`."""
+    key, size = lease.key or 0, lease.size
+    return (key << 32) + size + len(records), pack(records), key, lease.epoch, size
 
 
 def commit(db: Connection, commits: Sequence[Commit], seconds: float) -> list[int | None]:
@@ -36,8 +43,7 @@ def commit(db: Connection, commits: Sequence[Commit], seconds: float) -> list[in
                 place = (key << 32) + len(records)
                 execute("INSERT INTO chunks VALUES (?, ?)", (place, pack(records)))
         elif records:
-            values = lease.size + len(records), pack(records), key, lease.epoch, lease.size
-            key = execute(APPEND, values).rowcount and key
+            key = execute(APPEND, appending(lease, records)).rowcount and key
         elif not execute(f"SELECT 1 {_HELD}", (key, lease.epoch, lease.size)).fetchall():
             key = None
         keys.append(key or None)
