@@ -1,5 +1,7 @@
+import gc
 import json
 import math
+from copy import deepcopy
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from agentsandbox.definition import Goto, Rate, Retry, Settings, load
+from agentsandbox.definition import Goto, Rate, Retry, Settings, load, loading
 
 TYPED = """\
 version: 1.10
@@ -222,3 +224,30 @@ def test_what_is_no_pipeline_is_refused(write, problems):
     assert "a list" in str(problems(write("- id: a"))[0])
     assert "from_yaml" in str(problems("modules:\n- id: a")[0])
     assert "null" in str(problems(None)[0])
+
+
+def test_the_data_of_a_definition_gives_that_definition_again(tmp_path):
+    nodes = [
+        {"id": "a", "type": "x", "next": "b"},
+        {"id": "b", "type": "x", "next": ["c", "c", 4]},
+        {"id": "c", "type": "x", "next": None},
+        {"id": 4, "modules": [{"id": "in", "type": "x"}], "retry": 2, "rate_limit": "3/s"},
+    ]
+    first = load({"modules": nodes}, folder=tmp_path)
+    again = loading.reload(deepcopy(first.data), None, tmp_path)
+    assert (again.spec, again.data) == (first.spec, first.data)
+
+
+@pytest.mark.parametrize(("frozen", "calls"), [(0, ["freeze", "unfreeze"]), (9, [])])
+def test_one_large_load_is_aged_unless_the_application_has_frozen_objects(
+    frozen, calls, monkeypatch
+):
+    made = []
+    monkeypatch.setattr(loading, "_VERY_MANY", 100)
+    monkeypatch.setattr(loading, "_have_aged", False)
+    monkeypatch.setattr(gc, "get_freeze_count", lambda: frozen)
+    for name in "freeze", "unfreeze":
+        monkeypatch.setattr(gc, name, lambda name=name: made.append(name))
+    for _ in range(2):
+        load({"modules": [{"id": number, "type": "x"} for number in range(1000)]})
+    assert (made, gc.isenabled()) == (calls, True)

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Literal
 
@@ -97,7 +98,9 @@ def test_any_value_under_any_key_is_refused_in_words_or_fits_the_schema():
 
 
 def test_the_builder_offers_every_key():
-    assert {*GroupOptions.__annotations__, "id", "type", "modules"} == set(NodeSpec.model_fields)
+    assert {*GroupOptions.__annotations__, "id", "type", "modules"} == {
+        field.name for field in fields(NodeSpec)
+    }
     assert {*PipelineOptions.__annotations__, "name", "modules"} == set(PipelineSpec.model_fields)
     assert set(RetryOptions.__annotations__) == set(Retry.model_fields)
 

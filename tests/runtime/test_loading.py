@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 from agentsandbox import (
@@ -61,3 +63,19 @@ async def test_a_run_whose_folder_has_moved_is_told_to_name_the_new_place(tmp_pa
         await flow.runs.carry_on("r")
     await (await flow.runs.resume("r", pipeline=new / "p.yaml")).result()
     assert (old.exists(), (new / "w.txt").exists()) == (False, True)
+
+
+def test_nodes_share_a_binding_only_if_their_settings_are_exactly_alike():
+    values = [1, True, 1.0, [1], (1,), Decimal(1), "1", 1]
+    nodes = [{"id": f"n{at}", "type": "logger", "input": value} for at, value in enumerate(values)]
+    flow = Orchestrator({"modules": nodes}, "memory://")
+    bindings = [node.binding for node in flow.library.main.plan.nodes]
+    assert [at for at, each in enumerate(bindings) if each is bindings[0]] == [0, 7]
+    assert len(set(map(id, bindings))) == 7
+
+
+def test_a_mistake_that_several_nodes_share_is_reported_for_each():
+    nodes = [{"id": name, "type": "logger", "config": {"levle": "info"}} for name in "ab"]
+    with pytest.raises(PipelineError) as raised:
+        Orchestrator({"modules": nodes}, "memory://")
+    assert [problem.cause[:8] for problem in raised.value.problems] == ['node "a"', 'node "b"']

@@ -30,6 +30,8 @@ class Document:
     """Numbers and booleans as they were typed: `007`, `1.10`, `TRUE`."""
     problems: list[Problem] = field(default_factory=list)
     """Mistakes that did not stop the reading, so that they are reported with the later ones."""
+    checked: bool = False
+    """Whether its value is the `data` of a definition, and so has no mistakes."""
 
     def problem(self, where: Where, cause: str, remedy: str = "") -> Problem:
         """A problem on the line of the deepest part of `where` that exists."""

@@ -222,6 +222,11 @@ def retry(model: type) -> Form:
     return Form(read, {"type": "integer", "minimum": 0}, nested=model)
 
 
+def rate(model: type) -> Form:
+    schema = {"type": "string", "pattern": f"^{_RATE.pattern}$"}
+    return Form(lambda value: model(**_rate(value)), schema)
+
+
 def error_policy(goto: type) -> Form:
     words = one_of("abort", "continue", "skip", hint="To go to a handler, write {goto: id}.")
     return Form(lambda v: v if isinstance(v, dict) else words.read(v), words.schema, nested=goto)
@@ -244,7 +249,6 @@ CONTEXT_KEY = Form(_context_key, _TEXT, plain_text)
 VARIABLE = Form(_variable, {"type": "string"})
 DURATION = Form(_seconds, _TIME, _plain_duration)
 TIMEOUT = Form(_timeout, {"anyOf": [_TIME, {"const": "none"}]}, _plain_duration, takes_null=True)
-RATE = Form(_rate, {"type": "string", "pattern": f"^{_RATE.pattern}$"})
 BACKOFF = Form(_backoff, {"type": "number", "minimum": 1})
 BOOLEAN = Form(_boolean, {"type": "boolean"})
 CONDITION = Form(_condition, {"type": ["string", "boolean"]})

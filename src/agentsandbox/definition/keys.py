@@ -4,7 +4,7 @@ from typing import Any
 
 from agentsandbox.definition.document import Document, Where
 from agentsandbox.definition.forms import Mistake
-from agentsandbox.definition.model import Goto, NodeSpec, PipelineSpec, Settings, Spec, keys_of
+from agentsandbox.definition.model import Goto, NodeSpec, PipelineSpec, Settings, keys_of
 from agentsandbox.definition.scalars import show
 from agentsandbox.errors import did_you_mean
 
@@ -30,7 +30,7 @@ _BACKWARD_EDGES = ("depends_on", "needs", "after", "requires")
 
 
 def read_keys(
-    document: Document, model: type[Spec], written: dict[Any, Any], where: Where
+    document: Document, model: type, written: dict[Any, Any], where: Where
 ) -> dict[str, Any]:
     """The fields of `model` that `written` gets right. The rest is reported and left out."""
     known = keys_of(model)
@@ -55,6 +55,7 @@ def read_keys(
             value = read_keys(document, form.nested, value, (*where, key))
             if form.nested is Goto and not value:
                 continue
+            value = form.nested(**value)
         fields[name] = value
     return fields
 
@@ -99,9 +100,7 @@ def _report_unsupported(document: Document, where: Where, setting: str) -> None:
     report(document, where, predicate, NOT_SUPPORTED[setting])
 
 
-def _report_unknown(
-    document: Document, model: type[Spec], written: dict[Any, Any], where: Where
-) -> None:
+def _report_unknown(document: Document, model: type, written: dict[Any, Any], where: Where) -> None:
     key = str(where[-1])
     if key in NOT_SUPPORTED and model in (PipelineSpec, NodeSpec, Settings):
         _report_unsupported(document, where, key)
@@ -110,7 +109,7 @@ def _report_unknown(
     report(document, where, f"has the unknown key {show(name)}.", _advise(model, written, key))
 
 
-def _advise(model: type[Spec], written: dict[Any, Any], key: str) -> str:
+def _advise(model: type, written: dict[Any, Any], key: str) -> str:
     known = keys_of(model)
     unused = [name for name in known if name not in written]
     if ":" in key or "：" in key:

@@ -19,6 +19,9 @@ from agentsandbox.errors import PipelineError, Problem
 if TYPE_CHECKING:
     from agentsandbox.definition.builder import Pipeline
 
+_VERY_MANY = 500_000
+_have_aged = False
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Definition:
@@ -88,14 +91,21 @@ def load(
     raise PipelineError(Problem(cause, 'Give a path, a dict with "modules", or a Pipeline.'))
 
 
+def reload(data: dict[str, Any], file: Path | None, folder: Path) -> Definition:
+    """The definition that once had this `data`, which the caller gives up."""
+    with collector_paused():
+        return define(Document(data, fspath(file) if file else None, checked=True), file, folder)
+
+
 def define(document: Document, file: Path | None, folder: Path | None) -> Definition:
     """Check a document that the caller gives up."""
     file = Path(file).resolve() if file else None
     folder = Path(folder).resolve() if folder else file.parent if file else Path.cwd()
     spec = read_pipeline(document, file.stem if file else "pipeline", folder)
     definition = Definition(spec, file, folder, document)
+    missing = [] if document.checked else missing_targets(definition)
     # A mistake under an anchor is met once for each alias.
-    problems = dict.fromkeys(document.problems + missing_targets(definition))
+    problems = dict.fromkeys(document.problems + missing)
     if problems:
         raise PipelineError(*sorted(problems, key=lambda problem: problem.line or 0))
     return definition
@@ -103,11 +113,25 @@ def define(document: Document, file: Path | None, folder: Path | None) -> Defini
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Loading makes many objects and no cycles; searching them doubles its time."""
+    """Loading makes many objects and no garbage; searching them doubles its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         if was_enabled:
+            _age_a_large_load()
             gc.enable()
+
+
+def _age_a_large_load() -> None:
+    """Moves all objects to the oldest generation, sparing the two searches on the way there.
+
+    Only once, since the collector does not count them towards its next full search. And not if the
+    application has frozen objects, which this would thaw.
+    """
+    global _have_aged
+    if not _have_aged and gc.get_count()[0] > _VERY_MANY and not gc.get_freeze_count():
+        _have_aged = True
+        gc.freeze()
+        gc.unfreeze()

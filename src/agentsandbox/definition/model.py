@@ -1,22 +1,26 @@
 """A pipeline after loading, with every value in one normal form."""
 
+from collections.abc import KeysView
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
+from pydantic_core import core_schema
 
 from agentsandbox.definition import forms
 
 Reducer = Literal["append", "merge", "sum", "max", "min"]
 RunIn = Literal["inline", "thread", "process"]
 
+_ORDINARY = frozenset({"id", "type", "next", "description", "config", "input", "when"})
+_AS_GIVEN = GetPydanticSchema(lambda *_: core_schema.any_schema())
+
 
 class Spec(BaseModel):
     """The base of the models. `load` builds them from the short forms that users type."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Retry(Spec):
@@ -73,8 +77,13 @@ class InputSpec(Spec):
     """False if it has a default, a value in `context`, or an optional type."""
 
 
-class Settings(Spec):
-    """The settings that `defaults` may give every node. Each is None when it is not written."""
+@dataclass(frozen=True, init=False, kw_only=True)
+class Settings:
+    """The settings that `defaults` may give every node. Each is None when it is not written.
+
+    An instance holds only what is written, and the class has the rest. A pydantic model would hold
+    every field, and a pipeline may have a great many nodes.
+    """
 
     retry: Annotated[Retry | None, forms.retry(Retry)] = None
     """Extra attempts, or {times, delay, backoff, max_delay, on}."""
@@ -90,7 +99,7 @@ class Settings(Spec):
     """Higher starts first when slots are short."""
     concurrency: Annotated[int | None, forms.COUNT] = None
     """Attempts of this node at once, across items and retries."""
-    rate_limit: Annotated[Rate | None, forms.RATE] = None
+    rate_limit: Annotated[Rate | None, forms.rate(Rate)] = None
     """Attempts of this node per time: 100/s, 20/min or 5/10s."""
     max_failures: Annotated[int | None, forms.COUNT] = None
     """Failed items in a row after which no more start and the run fails."""
@@ -99,7 +108,11 @@ class Settings(Spec):
     at_most_once: Annotated[bool | None, forms.BOOLEAN] = None
     """Never repeat an attempt: make no retry, and after a crash ask whether it happened."""
 
+    def __init__(self, **fields: Any) -> None:
+        object.__setattr__(self, "__dict__", fields)
 
+
+@dataclass(frozen=True, init=False, kw_only=True)
 class NodeSpec(Settings):
     """One node. It has exactly one of `type` and `modules`; `defaults` is not applied to it."""
 
@@ -111,7 +124,7 @@ class NodeSpec(Settings):
     """Nodes to run as a sub-graph, in place of a type."""
     description: Annotated[str, forms.TEXT] = ""
     """What the node is for."""
-    config: Annotated[dict[str, Any], forms.MAPPING] = Field(default_factory=dict)
+    config: Annotated[dict[str, Any], forms.MAPPING] = field(default_factory=dict)
     """The module's own settings. Any text in them may hold templates."""
     next: Annotated[tuple[str, ...], forms.NAMES] = ()
     """The nodes that follow: one id or a list."""
@@ -140,15 +153,29 @@ class NodeSpec(Settings):
     max_passes: Annotated[int | None, forms.COUNT] = None
     """The most passes in one entry to a loop of the sub-graph."""
 
+    def __init__(self, **fields: Any) -> None:
+        fields.setdefault("config", {})
+        object.__setattr__(self, "__dict__", fields)
+
+    @property
+    def written(self) -> KeysView[str]:
+        """The fields that it sets, of which `config` is always one."""
+        return self.__dict__.keys()
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it has no key beyond id, type, next, description, config, input and when."""
+        return _ORDINARY.issuperset(self.__dict__)
+
     @property
     def has_input(self) -> bool:
         """Whether `input` is written, if only as null."""
-        return "input" in self.model_fields_set
+        return "input" in self.__dict__
 
     @property
     def has_output(self) -> bool:
         """Whether `output` is written, if only as null."""
-        return "output" in self.model_fields_set
+        return "output" in self.__dict__
 
 
 class PipelineSpec(Spec):
@@ -166,7 +193,9 @@ class PipelineSpec(Spec):
     """What a run is given: a type for each name, or {type, default, choices, description}."""
     context: Annotated[dict[str, Any], forms.MAPPING] = Field(default_factory=dict)
     """Initial values. A run's input overrides them."""
-    defaults: Annotated[Settings, forms.section(Settings)] = Field(default_factory=Settings)
+    defaults: Annotated[Settings, forms.section(Settings), _AS_GIVEN] = Field(
+        default_factory=Settings
+    )
     """Settings for every node that does not write its own."""
     reducers: Annotated[dict[str, Reducer], forms.MAPPING] = Field(default_factory=dict)
     """How the writes to a key are folded together: append, merge, sum, max or min."""
@@ -180,7 +209,7 @@ class PipelineSpec(Spec):
     """The time allowed for the whole run."""
     output: Annotated[Any, forms.ANY] = None
     """The run's result, in place of its final context."""
-    modules: Annotated[tuple[NodeSpec, ...], forms.NODES]
+    modules: Annotated[tuple[NodeSpec, ...], forms.NODES, _AS_GIVEN]
     """The nodes."""
 
     @property
@@ -195,11 +224,11 @@ class PipelineSpec(Spec):
 
 
 @cache
-def keys_of(model: type[Spec]) -> dict[str, tuple[str, forms.Form]]:
+def keys_of(model: type) -> dict[str, tuple[str, forms.Form]]:
     """The keys that users write for a model, each with its field's name and its form."""
     return {
         name.removesuffix("_"): (name, form)
-        for name, field in model.model_fields.items()
-        for form in field.metadata
+        for name, hint in get_type_hints(model, include_extras=True).items()
+        for form in getattr(hint, "__metadata__", ())
         if isinstance(form, forms.Form)
     }

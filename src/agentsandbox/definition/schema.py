@@ -1,13 +1,16 @@
 """The JSON Schema of a pipeline file, for editors. It describes what users type."""
 
+import ast
+import inspect
 from collections.abc import Mapping
 from copy import deepcopy
+from itertools import pairwise
 from types import MappingProxyType
 from typing import Any
 
 from agentsandbox.definition import forms
 from agentsandbox.definition.input_types import CLASSES
-from agentsandbox.definition.model import InputSpec, NodeSpec, PipelineSpec, Spec, keys_of
+from agentsandbox.definition.model import InputSpec, NodeSpec, PipelineSpec, keys_of
 from agentsandbox.definition.shape import ENGINE_CONFIG, GROUP_KEYS
 
 Schema = dict[str, Any]
@@ -47,20 +50,33 @@ def json_schema(configs: Mapping[str, Schema] = MappingProxyType({})) -> Schema:
     return deepcopy(head | pipeline | {"$defs": definitions})
 
 
-def _object(model: type[Spec]) -> Schema:
-    properties, required = {}, []
+def _object(model: type) -> Schema:
+    properties, required, declared = {}, [], _declarations(model)
     for key, (name, form) in keys_of(model).items():
-        field = model.model_fields[name]
+        description, has_default = declared[name]
         schema = form.schema
         if form.nested:
             schema = {"anyOf": [schema, _object(form.nested)]} if schema else _object(form.nested)
-        if field.is_required():
-            required.append(key)
-        else:
+        if has_default:
             schema = _or_null(schema)
-        properties[key] = {"description": field.description} | schema
+        else:
+            required.append(key)
+        properties[key] = {"description": description} | schema
     closed = {"type": "object", "properties": properties, "additionalProperties": False}
     return closed | ({"required": required} if required else {})
+
+
+def _declarations(model: type) -> dict[str, tuple[str, bool]]:
+    """Each field's docstring, which only the source has, and whether the field has a default."""
+    own = [each for each in model.__mro__ if each.__module__ == model.__module__]
+    return {
+        ast.unparse(line.target): (ast.literal_eval(after.value), line.value is not None)
+        for each in own
+        for line, after in pairwise(
+            ast.iter_child_nodes(ast.parse(inspect.getsource(each)).body[0])
+        )
+        if isinstance(line, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
 
 
 def _has(key: str) -> Schema:

@@ -22,6 +22,7 @@ ENGINE_CONFIG = ("input_from_context", "output_to_context")
 GROUP_KEYS = ("start", "output", "max_passes")
 
 _DEPENDENT_KEYS = frozenset({*GROUP_KEYS, "cancel_rest", "as_"})
+_SIMPLEST = frozenset({"id", "type", "next"})
 _EXAMPLE = 'A small one is "modules: [{id: hello, type: logger}]".'
 
 
@@ -62,26 +63,35 @@ def _read_reducers(document: Document, written: dict[str, Any]) -> dict[str, str
     return reducers
 
 
-def _read_nodes(document: Document, written: Any, where: Where) -> list[dict[str, Any]]:
+def _read_nodes(document: Document, written: Any, where: Where) -> tuple[NodeSpec, ...]:
+    if document.checked:
+        return tuple(
+            NodeSpec(
+                id=item["id"], type=item["type"], next=forms.NAMES.read(item.get("next") or [])
+            )
+            if _SIMPLEST.issuperset(item)
+            else _read_node(document, item, (*where, index))
+            for index, item in enumerate(written)
+        )
     nodes = []
     positions: dict[str, int] = {}
     for index, item in enumerate(written):
         node = _read_node(document, item, (*where, index))
         nodes.append(node)
-        first = positions.setdefault(node["id"], index)
-        if first != index and node["id"]:
+        first = positions.setdefault(node.id, index)
+        if first != index and node.id:
             line = document.lines.get((*where, first, "id"))
             other = f"the node on line {line}" if line else f"node {first + 1} of its list"
             remedy = 'Ids are unique within a "modules" list, so rename one of them.'
             report(document, (*where, index, "id"), f"has the same id as {other}.", remedy)
-    return nodes
+    return tuple(nodes)
 
 
-def _read_node(document: Document, written: Any, where: Where) -> dict[str, Any]:
+def _read_node(document: Document, written: Any, where: Where) -> NodeSpec:
     if not isinstance(written, dict):
         remedy = 'Write "- id: name", with "type: module" on the next line.'
         report(document, where, f"is {show(written)}, where a mapping is needed.", remedy)
-        return {"id": ""}
+        return NodeSpec(id="")
     node = read_keys(document, NodeSpec, written, where)
     if "id" not in node:
         if written.get("id") is None:
@@ -98,7 +108,7 @@ def _read_node(document: Document, written: Any, where: Where) -> dict[str, Any]
         node["modules"] = _read_nodes(document, node["modules"], (*where, "modules"))
     if not _DEPENDENT_KEYS.isdisjoint(node):
         _check_dependent_keys(document, written, node, where)
-    return node
+    return NodeSpec(**node)
 
 
 def _read_config(document: Document, node: dict[str, Any], where: Where) -> None:

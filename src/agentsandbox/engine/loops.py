@@ -18,6 +18,11 @@ class Unbuildable(Exception):
         self.where, self.cause, self.remedy = where, cause, remedy
 
 
+def runs_forwards(nodes: list[Node]) -> bool:
+    """Whether every edge leads to a node later in the file, which rules out a cycle."""
+    return all(edge.target.position > node.position for node in nodes for edge in node.edges)
+
+
 def components(nodes: list[Node], follow: Follow) -> list[list[Node]]:
     """The strongly connected components of nodes in file order, upstream first (Kosaraju)."""
     if all(target.position > node.position for node in nodes for target in follow(node)):
@@ -128,7 +133,7 @@ class LoopFolder:
         back = [edge for edge in edges if edge.target is head]
         unit = Node(head.id, LOOP, head.spec, head.where, head.position, Policy())
         unit.max_passes = self.max_passes
-        unit.edges = [edge for edge in edges if edge.target not in members or edge in outer_back]
+        unit.edges = tuple(e for e in edges if e.target not in members or e in outer_back)
         if all(edge.target is head for edge in loop.entering):
             # The race is among the edges that enter; a later pass needs just one edge back.
             unit.join, unit.cancel_rest = min(head.join, len(loop.entering)), head.cancel_rest

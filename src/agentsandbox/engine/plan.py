@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
 from agentsandbox.definition import Definition, Goto, NodeSpec, Retry, Settings
-from agentsandbox.definition.links import links
+from agentsandbox.definition.links import is_router, links
 from agentsandbox.definition.loading import collector_paused
+from agentsandbox.engine.arranging import arrange, followers
 from agentsandbox.engine.graph import (
     GROUP,
     MODULE,
@@ -21,7 +23,11 @@ from agentsandbox.engine.graph import (
     Where,
 )
 from agentsandbox.engine.layout import lay_out
-from agentsandbox.engine.loops import LoopFolder, Unbuildable, components, is_cycle, reach
+from agentsandbox.engine.loops import (
+    LoopFolder,
+    Unbuildable,
+    reach,
+)
 from agentsandbox.errors import PipelineError, Problem, did_you_mean
 
 DEFAULT_TIMEOUT = 300.0
@@ -29,7 +35,7 @@ DEFAULT_ITEMS_AT_ONCE = 64
 DEFAULT_MAX_FAILURES = 50
 ROWS = "rows"
 
-_SETTINGS = frozenset(Settings.model_fields)
+_SETTINGS = frozenset(field.name for field in fields(Settings))
 _UNSET = Policy()
 
 
@@ -61,7 +67,7 @@ def per_row(plan: Plan) -> Plan:
 
 
 def _whole(definition: Definition, name: str, policy: Policy, body: Graph | None) -> Node:
-    spec = NodeSpec.model_construct(id=name, modules=definition.spec.modules)
+    spec = NodeSpec(id=name, modules=definition.spec.modules)
     return Node(name, GROUP, spec, (), 0, policy, body, output_key=f"{name}_output")
 
 
@@ -72,14 +78,16 @@ class _Compiler:
         self.problems: list[Problem] = []
         self.nodes: list[Node] = []
         self.loops: list[Node] = []
+        self._defaults = definition.spec.defaults
         self._usual: dict[tuple[bool, ...], Policy] = {}
         """For the nodes that have no settings of their own."""
 
     def graph(
         self, specs: Sequence[NodeSpec], start: Sequence[str], max_passes: int, where: Where
     ) -> Graph | None:
+        within = (*where, "modules")
         nodes = [
-            self._node(spec, (*where, "modules", position), position, max_passes)
+            self._node(spec, (*within, position), position, max_passes)
             for position, spec in enumerate(specs)
         ]
         by_id = {node.id: node for node in nodes}
@@ -90,12 +98,7 @@ class _Compiler:
             self._add_default_handler(by_id, top=not where)
             for node in nodes:
                 node.policy = self._policy(node)
-            _refuse_endless_cycles(nodes)
-            starts = [by_id[name] for name in dict.fromkeys(start)] or _natural_starts(nodes)
-            _refuse_unreachable(nodes, starts)
-            entering = [Edge(None, node) for node in starts]
-            _refuse_hopeless_races(nodes, entering)
-            return folder.fold(nodes, entering)
+            return arrange(nodes, [by_id[name] for name in dict.fromkeys(start)], folder)
         except Unbuildable as error:
             self.problems.append(self.definition.problem(error.where, error.cause, error.remedy))
             return None
@@ -106,8 +109,10 @@ class _Compiler:
         kind = GROUP if spec.type is None else self.kind_of(spec.type)
         node = Node(spec.id, kind, spec, where, position, _UNSET)
         self.nodes.append(node)
-        node.for_each, node.has_output = spec.for_each is not None, spec.has_output
         node.output_key = f"{spec.id}_output"
+        if spec.is_ordinary:
+            return node
+        node.for_each, node.has_output = spec.for_each is not None, spec.has_output
         if spec.output_to_context:
             node.destination = tuple(spec.output_to_context.split("."))
         if spec.join != "all":
@@ -117,42 +122,44 @@ class _Compiler:
         return node
 
     def _policy(self, node: Node) -> Policy:
-        defaults = self.definition.spec.defaults
-        if not node.spec.model_fields_set.isdisjoint(_SETTINGS) or defaults.on_error:
+        defaults = self._defaults
+        if not _SETTINGS.isdisjoint(node.spec.written) or defaults.on_error:
             return _policy(node, defaults)
         sort = (node.kind is MODULE, node.for_each, bool(node.routes))
-        if sort not in self._usual:
-            self._usual[sort] = _policy(node, defaults)
-        return self._usual[sort]
+        return self._usual.get(sort) or self._usual.setdefault(sort, _policy(node, defaults))
 
     def _add_default_handler(self, by_id: dict[str, Node], top: bool) -> None:
         """`defaults.on_error.goto` holds for the nodes beside the handler that do not follow it."""
-        goto = self.definition.spec.defaults.on_error
+        goto = self._defaults.on_error
         if not isinstance(goto, Goto):
             return
         where = ("defaults", "on_error")
         if handler := by_id.get(goto.goto):
-            exempt = set(reach([handler], _followers, set()))
+            exempt = set(reach([handler], followers, set()))
             for node in by_id.values():
                 if node.spec.on_error is None and node not in exempt:
                     edge = next((edge for edge in node.edges if edge.target is handler), None)
                     if not edge:
-                        node.edges.append(edge := Edge(node, handler, where))
+                        node.edges += (edge := Edge(node, handler),)
                     edge.handles = True
         elif top:
             cause = f'"defaults" sends errors to "{goto.goto}", which is not a node.'
             raise Unbuildable(where, cause, did_you_mean(goto.goto, by_id, "Add that node."))
 
     def _connect(self, node: Node, by_id: dict[str, Node]) -> None:
+        spec = node.spec
+        if not (spec.routes or spec.on_error or is_router(spec.type)):
+            node.edges = node.follows = tuple([Edge(node, by_id[name], True) for name in spec.next])
+            return
         edges: dict[str, Edge] = {}
-        for link in links(node.spec):
+        for link in links(spec):
             if link.target not in edges:
-                edges[link.target] = Edge(node, by_id[link.target], (*node.where, *link.where))
+                edges[link.target] = Edge(node, by_id[link.target])
             edge = edges[link.target]
             edge.routed |= link.kind == "route"
             edge.handles |= link.kind == "goto"
             edge.follows = (edge.follows or link.kind == "next") and not edge.routed
-        node.edges = list(edges.values())
+        node.edges = tuple(edges.values())
         node.follows = tuple(edge for edge in node.edges if edge.follows)
         node.routes = {name: edge for name, edge in edges.items() if edge.routed}
         if node.routes and (node.for_each or node.kind in (GROUP, PIPELINE)):
@@ -204,73 +211,3 @@ _default_retry = lru_cache(Retry)
 
 def _finite(seconds: float | None) -> float | None:
     return None if seconds == math.inf else seconds
-
-
-def _targets(node: Node) -> list[Node]:
-    return [edge.target for edge in node.edges]
-
-
-def _followers(node: Node) -> list[Node]:
-    return [edge.target for edge in node.follows]
-
-
-def _refuse_endless_cycles(nodes: list[Node]) -> None:
-    for group in components(nodes, _followers):
-        if is_cycle(group, _followers):
-            members, node = set(group), group[0]
-            walk: dict[Node, Edge] = {}
-            while node not in walk:
-                walk[node] = last = next(edge for edge in node.follows if edge.target in members)
-                node = last.target
-            names = [step.id for step in walk]
-            cycle = " -> ".join([*names[names.index(node.id) :], node.id])
-            raise Unbuildable(
-                last.where,
-                f'these nodes form a cycle of "next" edges that would never end: {cycle}.',
-                "Remove one of the edges, or close the loop with a router that can leave it.",
-            )
-
-
-def _natural_starts(nodes: list[Node]) -> list[Node]:
-    """The nodes with no incoming edge, and the first node of each loop that nothing enters."""
-    groups = components(nodes, _targets)
-    group_of = {node: number for number, group in enumerate(groups) for node in group}
-    entered = {
-        target for node in nodes for target in _targets(node) if group_of[target] != group_of[node]
-    }
-    first = nodes[0]
-    if first not in entered and (entries := entered.intersection(groups[group_of[first]])):
-        entry = min(entries, key=lambda node: node.position)
-        raise Unbuildable(
-            first.where,
-            f'node "{first.id}" is first in the file, but is on a loop that is entered at '
-            f'"{entry.id}", so where to begin is unclear.',
-            'Name the nodes that begin the run under "start".',
-        )
-    starts = [group[0] for group in groups if entered.isdisjoint(group)]
-    return sorted(starts, key=lambda node: node.position)
-
-
-def _refuse_unreachable(nodes: list[Node], starts: list[Node]) -> None:
-    reached = set(reach(starts, _targets, set()))
-    if lost := [node for node in nodes if node not in reached]:
-        names = ", ".join(f'"{node.id}"' for node in lost[:10])
-        raise Unbuildable(
-            lost[0].where,
-            f'nothing leads from "start" to {names}, which can never run.',
-            'Add an edge to it, add it to "start", or remove it.',
-        )
-
-
-def _refuse_hopeless_races(nodes: list[Node], entering: list[Edge]) -> None:
-    incoming = dict.fromkeys(nodes, 0)
-    for edge in (*entering, *(edge for node in nodes for edge in node.edges)):
-        incoming[edge.target] += 1
-    for node in nodes:
-        if node.join > incoming[node]:
-            raise Unbuildable(
-                (*node.where, "join"),
-                f'node "{node.id}" waits for {node.join} edges but has only {incoming[node]}, '
-                "so it can never run.",
-                'Lower "join", or add edges to it.',
-            )

@@ -1,12 +1,13 @@
 """Binds each node to its module, with its templates compiled and its config checked."""
 
+import marshal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agentsandbox.definition import Definition, Where, is_router
-from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, Node
+from agentsandbox.definition import Definition, NodeSpec, Where, is_router
+from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, SET, Node
 from agentsandbox.errors import Problem, TemplateError
 from agentsandbox.modules.builtin.control import compile_rules
 from agentsandbox.modules.signatures import ENGINE_KEYS, Signature
@@ -14,9 +15,6 @@ from agentsandbox.runtime.configs import check_config, compile_config
 from agentsandbox.runtime.rendering import OUTSIDE, Render, Viewer, renderer
 from agentsandbox.runtime.secret_fields import remember_in, remembering, secret_fields
 from agentsandbox.templates import Compiled, compile_condition, compile_expression, compile_value
-
-# Nodes of one type that have no other keys than these can share a binding.
-_BARE = frozenset({"id", "type", "next", "description"})
 
 
 @dataclass(slots=True)
@@ -58,7 +56,7 @@ class Binder:
         self.problems: list[Problem] = []
         spec = definition.spec
         self._declared = frozenset([*spec.context, *spec.inputs])
-        self._shared: dict[tuple[Signature | None, str | None], Binding] = {}
+        self._shared: dict[tuple[str | None, bytes], Binding] = {}
 
     def bind_root(self, node: Node) -> None:
         node.binding = Binding(self.definition.folder, self.allow)
@@ -67,13 +65,22 @@ class Binder:
             node.binding.output = self._compile(node, ("output",), compile_value, output)
 
     def bind(self, node: Node, signature: Signature | None) -> None:
+        """Nodes that differ only in their place in the graph share a binding."""
         spec = node.spec
-        bare = node.kind is MODULE and not spec.config and spec.model_fields_set <= _BARE
-        if bare and (shared := self._shared.get((signature, node.policy.run_in))):
+        settings = _settings(spec) if node.kind is MODULE or node.kind is SET else None
+        if settings is None:
+            self._bind_anew(node, signature)
+        elif shared := self._shared.get((spec.type, settings)):
             node.binding = shared
-            return
+        else:
+            problems = len(self.problems)
+            self._bind_anew(node, signature)
+            if len(self.problems) == problems:
+                self._shared[spec.type, settings] = node.binding
+
+    def _bind_anew(self, node: Node, signature: Signature | None) -> None:
+        spec = node.spec
         node.binding = binding = Binding(self.definition.folder, self.allow, signature)
-        problems = len(self.problems)
         if spec.when is not None:
             binding.when = self._compile(node, ("when",), compile_condition, spec.when)
         if spec.has_input:
@@ -92,8 +99,6 @@ class Binder:
             self._configure(node, binding, signature)
         if node.policy.cache or node.policy.at_most_once:
             self._check_repetition(node, binding)
-        if bare and len(self.problems) == problems:
-            self._shared[signature, node.policy.run_in] = binding
 
     def report(self, node: Node, where: Where, cause: str, remedy: str = "") -> None:
         place = f'node "{node.id}"' if node.id else "the pipeline"
@@ -186,6 +191,17 @@ class Binder:
             self.report(node, where, f'a computed pipeline may not read "{names[0]}".', remedy)
         node.binding.reads += sorted(compiled.names.difference(node.binding.reads))
         return renderer(compiled, self.definition.folder if trusted else None, self._declared)
+
+
+def _settings(spec: NodeSpec) -> bytes | None:
+    """All that an ordinary node's binding is made from. Unlike `==`, it tells 1 from true."""
+    if not spec.is_ordinary:
+        return None
+    try:
+        # Version 2 is the last whose output does not depend on which objects are shared.
+        return marshal.dumps((spec.config, spec.has_input, spec.input, spec.when), 2)
+    except ValueError:
+        return None
 
 
 def _is_computed(config: Mapping[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsandbox.definition import Definition, NodeSpec, Where, load
-from agentsandbox.definition.loading import collector_paused
+from agentsandbox.definition.loading import collector_paused, reload
 from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, SET, Kind, Plan
 from agentsandbox.engine.plan import compile_plan
 from agentsandbox.errors import ConfigError, DataError, PipelineError, Problem, did_you_mean
@@ -37,9 +37,18 @@ def compile_program(
     versions: Mapping[str, str] | None = None,
 ) -> Program:
     """Raises `PipelineError` with every mistake found. `versions` pins what each type means."""
+    return _compile(definition, allow, versions or {}, None)
+
+
+def _compile(
+    definition: Definition,
+    allow: frozenset[str] | None,
+    versions: Mapping[str, str],
+    encoded: bytes | None,
+) -> Program:
     with _importing:
         import_all(definition, allow)
-        signatures, problems = _resolve(definition, allow, versions or {})
+        signatures, problems = _resolve(definition, allow, versions)
     with collector_paused():
         definition = definition.with_text(_text_fields(definition, signatures))
         kinds = {name: _kind(signature) for name, signature in signatures.items()}
@@ -51,10 +60,11 @@ def compile_program(
         binder.bind_root(plan.root)
         for node in plan.nodes:
             binder.bind(node, signatures.get(node.spec.type or ""))
-    if problems or binder.problems:
-        raise refusal([*problems, *binder.problems])
+        if problems or binder.problems:
+            raise refusal([*problems, *binder.problems])
+        encoded = encoded or _encoded(definition)
     source = {
-        "definition": _encoded(definition),
+        "definition": encoded,
         "file": definition.file and str(definition.file),
         "folder": str(definition.folder),
         "imports": list(definition.spec.imports),
@@ -78,10 +88,10 @@ def restore_program(source: Mapping[str, Any], bound: bool = True) -> Program:
     except PipelineError:
         if bound:
             raise
-    definition = load(decode(source["definition"]), file=file, folder=folder)
+    definition = reload(decode(source["definition"]), file, folder)
     if bound:
         allow = None if source["allow"] is None else frozenset(source["allow"])
-        return compile_program(definition, allow, source["versions"])
+        return _compile(definition, allow, source["versions"], source["definition"])
     kinds = {name: _KINDS[name] for name in source["controls"]}
     return Program(compile_plan(definition, lambda name: kinds.get(name, MODULE)), dict(source))
 
@@ -140,15 +150,24 @@ def walk(specs: Sequence[NodeSpec], where: Where = ()) -> Iterator[tuple[NodeSpe
             yield from walk(spec.modules, place)
 
 
+def _first_uses(
+    specs: Sequence[NodeSpec], where: Where, found: dict[str, tuple[NodeSpec, Where]]
+) -> dict[str, tuple[NodeSpec, Where]]:
+    """Adds the first node of each type to `found`, with its place."""
+    for position, spec in enumerate(specs):
+        if spec.type is None:
+            _first_uses(spec.modules or (), (*where, "modules", position), found)
+        elif spec.type not in found:
+            found[spec.type] = spec, (*where, "modules", position)
+    return found
+
+
 def _resolve(
     definition: Definition, allow: frozenset[str] | None, versions: Mapping[str, str]
 ) -> tuple[dict[str, Signature], list[Problem]]:
     signatures: dict[str, Signature] = {}
     problems: dict[str, Problem] = {}
-    for spec, where in walk(definition.spec.modules):
-        name = spec.type
-        if name is None or name in signatures or name in problems:
-            continue
+    for name, (spec, where) in _first_uses(definition.spec.modules, (), {}).items():
         wanted = versions.get(name, name)
         try:
             if allow is None or name in allow:
