@@ -1,5 +1,6 @@
 """Connections, and one exchange over them. The only file that imports aiohttp."""
 
+import asyncio
 import os
 import ssl
 from functools import cached_property, lru_cache
@@ -39,7 +40,7 @@ class Pool:
 
     async def exchange(self, request: Request, max_bytes: int, timeout: float | None) -> Reply:
         """Sends the request once, and follows no redirect."""
-        url = URL(request.url, encoded=True)
+        url = _url(request.url)
         session = self._repeatable if request.repeatable else self._once
         options: dict[str, Any] = {"allow_redirects": False, "headers": request.headers or None}
         if request.body:
@@ -53,6 +54,11 @@ class Pool:
             options["ssl"] = self._tls
         if timeout is not None:
             options["timeout"] = aiohttp.ClientTimeout(timeout, sock_connect=_TO_CONNECT)
+        # With a turn of the loop on each side, the items of a batch are all prepared, then all
+        # sent, then all concluded. The same code run back to back takes less processor time, and
+        # so does waking the server once. Other writes already go in step, with their commit.
+        if request.repeatable:
+            await asyncio.sleep(0)
         try:
             response = await session.request(request.method, url, **options)
             try:
@@ -64,6 +70,8 @@ class Pool:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # Not chained, since aiohttp's errors quote the URL and the headers.
             raise _failure(error, request) from None
+        if request.repeatable:
+            await asyncio.sleep(0)
         return Reply(response.status, _headers(response), content, request)
 
     def _find_proxy(self, scheme: str, host: str, port: int) -> str | None:
@@ -90,6 +98,15 @@ class Pool:
                         f"{name} names {path}, which is not a file of certificates: {error}"
                     ) from None
         return context
+
+
+def _url(url: str) -> URL:
+    """`urls.parse` has checked and escaped it, so yarl need not go through it again."""
+    scheme, _, authority, target = url.split("/", 3)
+    path, _, query = target.partition("?")
+    return URL.build(
+        scheme=scheme[:-1], authority=authority, path=f"/{path}", query_string=query, encoded=True
+    )
 
 
 def _session(idle: float, **options: Any) -> aiohttp.ClientSession:

@@ -8,7 +8,7 @@ from agentsandbox.errors import ConfigError
 from agentsandbox.modules.base import ModuleConfig
 from agentsandbox.modules.builtin.web.client import MAX_BYTES, basic
 from agentsandbox.modules.builtin.web.urls import as_text, parse
-from agentsandbox.modules.masking import mark_secret
+from agentsandbox.observe.redaction import remember_secret
 from agentsandbox.templates import Template
 
 
@@ -39,7 +39,7 @@ class Auth(ModuleConfig):
         fields = given if isinstance(given, dict) else {"bearer": given}
         for name, value in fields.items():
             if name != "username" and isinstance(value, str):
-                mark_secret(value)
+                remember_secret(value, passing=True)
         return given
 
     @model_validator(mode="after")
