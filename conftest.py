@@ -1,4 +1,19 @@
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
 import pytest
+
+
+def pytest_configure(config):
+    """Tests, and the processes that they start, never see or make the user's own key."""
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    os.environ["XDG_CONFIG_HOME"] = folder.name
+    os.environ.pop("AGENTSANDBOX_KEY", None)
+    (key := Path(folder.name, "agentsandbox", "key")).parent.mkdir()
+    key.write_text(secrets.token_urlsafe())
 
 
 def pytest_addoption(parser):

@@ -43,6 +43,8 @@ def own_secrets(monkeypatch):
     monkeypatch.setattr(redaction, "_spellings", ())
     monkeypatch.setattr(redaction, "_names", {})
     monkeypatch.setattr(redaction, "_by_ending", {})
+    monkeypatch.setattr(redaction, "_unnamed", {})
+    monkeypatch.setattr(redaction, "_passing", set())
 
 
 @pytest.fixture

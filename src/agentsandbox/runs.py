@@ -10,11 +10,12 @@ from agentsandbox.definition import Definition, Pipeline, load
 from agentsandbox.errors import DataError, InputError, PipelineError, Problem, RunBusy
 from agentsandbox.runtime import clock, launch
 from agentsandbox.runtime.batches import later_out_path
-from agentsandbox.runtime.claims import Claim, claim, find_run, read_history
+from agentsandbox.runtime.claims import Claim, cancel_unread, claim, find_run, read_history
 from agentsandbox.runtime.driver import Options
 from agentsandbox.runtime.handle import RunHandle
 from agentsandbox.runtime.history import History, replay
 from agentsandbox.runtime.inspection.names import find_row, find_step
+from agentsandbox.runtime.keys import MissingKey
 from agentsandbox.runtime.letters import Message
 from agentsandbox.runtime.results import RunResult
 from agentsandbox.runtime.run import Run, check_id, new_id
@@ -103,11 +104,21 @@ class Runs(StoredRuns):
         seen = readable(history)
         path = find_step(seen, step, find_row(seen, row, key))
         records = forked(history, path, values or {}, text, named, options.out)
-        claimed = await launch.begin_fork(self.store, History(new_run_id, records), edit)
+        fork = History(new_run_id, records)
+        claimed = await launch.begin_fork(self.store, fork, edit, encrypted=bool(history.key))
         return self.in_background(claimed, options)
 
     async def cancel(self, run_id: str) -> RunResult:
-        """Stops a run for good, in whichever process it is, and waits until it has stopped."""
+        """Stops a run for good, in whichever process it is, and waits until it has stopped.
+
+        Without the key of an encrypted run, the result has its status and nothing else.
+        """
+        try:
+            return await self._cancel(run_id)
+        except MissingKey:
+            return RunResult(run_id, (await cancel_unread(self.store, run_id)).status, {})
+
+    async def _cancel(self, run_id: str) -> RunResult:
         posted = False
         while (info := await find_run(self.store, run_id)).status not in FINISHED:
             try:

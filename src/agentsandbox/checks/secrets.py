@@ -11,7 +11,7 @@ from agentsandbox.errors import Problem
 from agentsandbox.modules.base import ModuleConfig
 from agentsandbox.modules.environment import Variables
 from agentsandbox.runtime.library import Library
-from agentsandbox.runtime.secret_fields import remember_in, secret_fields
+from agentsandbox.runtime.secret_fields import is_bare_address, remember_in, secret_fields
 from agentsandbox.runtime.stored_secrets import literals_of
 
 _SHORTEST_TOKEN = 20
@@ -80,18 +80,11 @@ def typed_in(plan: Plan) -> Iterator[Problem]:
         for key, value in spec.config.items():
             annotation = secret_fields(signature).get(key) if signature else None
             typed = remember_in(annotation, literals_of(value)) if annotation else []
-            typed = [text for text in typed if text and not _is_bare_address(text)]
+            typed = [text for text in typed if text and not is_bare_address(text)]
             places += _tokens(value, ("config", key), typed)
         for where in places:
             cause = f'node "{node.id}" has a secret typed into the file, in its {where[0]}.'
             yield definition.problem((*node.where, *where), cause, _REMEDY)
-
-
-def _is_bare_address(value: Any) -> bool:
-    """A field may be secret because its URL can hold a password or a token, and yet hold none."""
-    return bool(
-        re.fullmatch(r"sqlite[\w+]*:[^?]*|[\w+]+://([\w.-]+@)?[\w.-]+(:\d+)?(/\w{0,19})?", value)
-    )
 
 
 def _tokens(value: Any, where: Where, typed: Collection[str] = ()) -> list[Where]:

@@ -80,7 +80,7 @@ class Parameter:
             plain = SCALARS.issuperset(map(type, value.values))
             return value if plain else Template(value.parts, snapshot(value.values))
         if SecretStr in self.classes and type(value) is str:
-            remember_secret(value)
+            remember_secret(value, passing=True)
         return snapshot(value)
 
 

@@ -34,6 +34,7 @@ class Signature:
     is_class = False
     takes_input = True
     takes_step = True
+    input_annotation: Any = Any
 
     def __init__(self, module: ModuleType, function: Callable[..., Any]) -> None:
         self.module = module
@@ -110,7 +111,7 @@ class FunctionSignature(Signature):
         elif annotation is Step or (name == "step" and annotation in (Any, Step | None)):
             self._step = name
         elif name == "input_data":
-            self._input = Parameter(name, annotation)
+            self._input, self.input_annotation = Parameter(name, annotation), annotation
         elif type(annotation) is type(ModuleConfig) and issubclass(annotation, ModuleConfig):
             self._config = name
             self._adopt(annotation)

@@ -4,27 +4,29 @@
 for what goes to the store or to a file of results, where personal data must stay as it is.
 """
 
-import json
 import logging
 import os
-import re
 import threading
-from base64 import b64encode
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
-from urllib.parse import quote, quote_plus
+from weakref import WeakSet
 
 from agentsandbox.errors import DataError
 from agentsandbox.observe.personal import MASK as MASK
 from agentsandbox.observe.personal import Personal, personal
+from agentsandbox.observe.spellings import in_base64, spellings_of
 from agentsandbox.values import snapshot, to_json
 
 # A shorter value would match ordinary text, and masking that would give it away.
 _SHORTEST = 4
-_SHORTEST_BASE64 = 8
 _ONLY_MASKED = -1
 # With more spellings than this, one pass over a text is quicker than a search for each.
 _MOST_SEARCHED = 200
+# A step's result is stored soon after it has met a secret, and each one looked for takes time.
+_MOST_RECENT = 256
+_SECRETS_IN_AN_ERA = 1000
 
 
 class Spelling(NamedTuple):
@@ -39,59 +41,99 @@ class Spelling(NamedTuple):
     """Where that variable's `.env` is."""
 
 
+@dataclass(eq=False)
+class Era:
+    """While anything refers to it, no secret that was met after it began is forgotten."""
+
+    began: int
+    known: int
+    """How many secrets there were then."""
+
+
 # Longest first, and replaced rather than changed, so that any thread may read them.
 _spellings: tuple[Spelling, ...] = ()
 _by_ending: dict[str, list[str]] = {}
 """The spellings of further secrets that no variable holds, such as a token for each run."""
 _names: dict[str, str] = {}
+_unnamed: dict[str, int] = {}
+"""The `moment` at which each secret that no variable holds was last met, oldest first."""
+_passing: set[str] = set()
+"""Those of them that may be forgotten."""
+_era = Era(0, 0)
+_eras = WeakSet([_era])
 _remembering = threading.Lock()
 
-on_new_secret: list[Callable[[str, str, str], object]] = []
-"""Each is given the value, its name and its folder."""
+moment = 0
+"""Rises whenever such a secret is met."""
+
+on_new_secret: list[Callable[[str, str, str, bool], object]] = []
+"""Each is given the arguments of `remember_secret`."""
 
 
-def spellings_of(value: str) -> list[str]:
-    """The store refers to these by position, so add only at the end."""
-    raw = value.encode(errors="surrogatepass")
-    whole = quote(raw, safe="")
-    return [
-        *(value, quote(raw), whole, quote_plus(raw), repr(value)[1:-1]),
-        json.dumps(value)[1:-1],
-        json.dumps(value, ensure_ascii=False)[1:-1],
-        re.sub("%..", lambda escape: escape[0].lower(), whole),
-        # As HTTP clients write a URL that was given to them unescaped.
-        quote(raw, safe="!$%&'()*+,/:;=?@[]"),
-    ]
-
-
-def _in_base64(value: str) -> Iterator[str]:
-    """How bytes are shown, and Basic credentials sent. It depends on how many bytes precede."""
-    raw = value.encode(errors="surrogatepass")
-    for skipped in range(3):
-        groups = raw[skipped : skipped + (len(raw) - skipped) // 3 * 3]
-        if len(text := b64encode(groups).decode()) >= _SHORTEST_BASE64:
-            yield text
-
-
-def remember_secret(value: str, name: str = "", folder: str = "") -> None:
-    if len(value) < _SHORTEST or (value in _names and _names[value] == (name or _names[value])):
+def remember_secret(value: str, name: str = "", folder: str = "", passing: bool = False) -> None:
+    """A `passing` secret is one that each run which has it will bring here again."""
+    global moment
+    if len(value) < _SHORTEST or ((held_by := _names.get(value)) and name in ("", held_by)):
         return
-    name = name or next((key for key, held in os.environ.items() if held == value), "")
     with _remembering:
-        if name or len(_spellings) < _MOST_SEARCHED:
-            _add_spellings(value, name, folder)
-        else:
-            for text in {*spellings_of(value), *_in_base64(value)}:
-                _by_ending.setdefault(text[-_SHORTEST:], []).append(text)
-        _names[value] = name
-    for listener in on_new_secret:
-        listener(value, name, folder)
+        if new := value not in _names or bool(name):
+            name = name or next((key for key, held in os.environ.items() if held == value), "")
+            _learn(value, name, folder, passing)
+        if name or not passing:
+            _passing.discard(value)
+        _unnamed.pop(value, None)
+        if not name:
+            _unnamed[value] = moment = moment + 1
+    for listener in on_new_secret if new else ():
+        listener(value, name, folder, passing)
+
+
+def current_era() -> Era:
+    """A run holds the one in which it was taken up, so a process that lives long stays small."""
+    global _era
+    if len(_names) >= _era.known + _SECRETS_IN_AN_ERA:
+        with _remembering:
+            # The era that ends here counts too, since a result is shown after its run is over.
+            oldest = min(era.began for era in _eras)
+            for value in [value for value in _passing if _unnamed[value] <= oldest]:
+                _forget(value)
+            _eras.add(_era := Era(moment, len(_names)))
+    return _era
+
+
+def unnamed_since(then: int) -> list[str]:
+    """The latest secrets that no variable holds, of those met after that `moment`."""
+    with _remembering:
+        latest = islice(reversed(_unnamed), _MOST_RECENT)
+        return list(takewhile(lambda value: _unnamed[value] > then, latest))
+
+
+def _learn(value: str, name: str, folder: str, passing: bool) -> None:
+    if name or len(_spellings) < _MOST_SEARCHED:
+        _add_spellings(value, name, folder)
+    else:
+        for text in {*spellings_of(value), *in_base64(value)}:
+            _by_ending.setdefault(text[-_SHORTEST:], []).append(text)
+        if passing:
+            _passing.add(value)
+    _names[value] = name
+
+
+def _forget(value: str) -> None:
+    for text in {*spellings_of(value), *in_base64(value)}:
+        # A copy, as another thread may be going through the list.
+        (others := _by_ending[ending := text[-_SHORTEST:]].copy()).remove(text)
+        _by_ending[ending] = others
+        if not others:
+            del _by_ending[ending]
+    _passing.remove(value)
+    del _names[value], _unnamed[value]
 
 
 def _add_spellings(value: str, name: str, folder: str) -> None:
     global _spellings
     found = {each.text: each for each in _spellings}
-    for text in _in_base64(value):
+    for text in in_base64(value):
         found.setdefault(text, Spelling(text, _ONLY_MASKED, "", ""))
     for form, text in reversed(list(enumerate(spellings_of(value)))):
         found[text] = Spelling(text, form, name, folder)

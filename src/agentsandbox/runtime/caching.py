@@ -14,6 +14,8 @@ from agentsandbox.runtime import clock
 from agentsandbox.runtime.attempts import Attempt, Outcome
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.inputs import input_of
+from agentsandbox.runtime.journal import Journal
+from agentsandbox.runtime.keys import key_of
 from agentsandbox.runtime.routing import chosen_routes
 from agentsandbox.runtime.sealing import seal, unseal
 from agentsandbox.stores import Store
@@ -21,16 +23,23 @@ from agentsandbox.values import decode, encode
 
 
 async def recall_or_make(
-    attempt: Attempt, make: Callable[[], Awaitable[Outcome | Fault]], store: Store
+    attempt: Attempt,
+    make: Callable[[], Awaitable[Outcome | Fault]],
+    store: Store,
+    journal: Journal | None,
 ) -> Outcome | Fault:
     seconds, signature = attempt.step.node.policy.cache, attempt.step.node.binding.signature
     with attempt.lock:
         key = _key(attempt.step, signature)
     if data := await store.recall(key):
-        # An entry whose class or secret is gone is as good as none.
-        with suppress(DataError, ConfigError):
-            made_at, *parts = decode(unseal(data))
+        # An entry whose class, secret or key is gone is as good as none.
+        with suppress(DataError, ConfigError, StoreError):
+            used = key_of(data, "A cache entry")
+            made_at, *parts = decode(unseal(used.decrypt(data, "A cache entry") if used else data))
             if clock.now() - made_at < seconds:
+                if journal:
+                    # What another run has encrypted must not be in clear in this one.
+                    journal.encryption.key = journal.encryption.key or used
                 return Outcome(*parts)
     outcome = await make()
     if isinstance(outcome, Outcome) and not attempt.over and type(outcome.result) is not Wait:
@@ -40,9 +49,12 @@ async def recall_or_make(
             # It raises for a route that is not declared, which would fail every later run too.
             chosen_routes(attempt.step, outcome)
         parts = [outcome.result, list(outcome.edits), list(outcome.read), outcome.target]
+        data = seal(encode([clock.now(), *parts]))
         # The work is done, and the journal will report a store that cannot be written.
         with suppress(StoreError):
-            await store.remember(key, seal(encode([clock.now(), *parts])), seconds)
+            await store.remember(
+                key, journal.encryption.protect(data) if journal else data, seconds
+            )
     return outcome
 
 

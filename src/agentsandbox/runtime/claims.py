@@ -4,11 +4,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from agentsandbox.engine.events import Cancelled
 from agentsandbox.errors import InputError, Problem, StoreError, did_you_mean
+from agentsandbox.runtime import clock
+from agentsandbox.runtime.encryption import key_for, key_if_any
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.journal import Journal
+from agentsandbox.runtime.keys import Key, given_keys
+from agentsandbox.runtime.library import digest_of
+from agentsandbox.runtime.records import pack_events
 from agentsandbox.runtime.run import Run
-from agentsandbox.stores import Commit, Letter, RunInfo, Store
+from agentsandbox.stores import FINISHED, Commit, Letter, RunInfo, Store
 
 
 @dataclass(slots=True)
@@ -35,16 +41,39 @@ async def claim(store: Store, info: RunInfo, revive: Revive) -> Claim:
     if not lease:
         raise await no_such_run(store, info.id)
     try:
-        run, added = revive(History(info.id, await store.read(info.id)))
+        run, added = revive(history := History(info.id, await store.read(info.id)))
+        key = _key_to_go_on(store, history, run)
         letters = await store.mail({info.id: 0})
     except BaseException:
         with suppress(StoreError):
             status = "interrupted" if info.status == "running" else info.status
             await store.commit([Commit(lease, release=status, wake_at=info.wake_at)])
         raise
-    journal = Journal(store, lease)
+    journal = Journal(store, lease, key)
     journal.next.records, journal.letters_seen = added, len(letters)
     return Claim(run, journal, letters, resumed=True)
+
+
+def _key_to_go_on(store: Store, history: History, run: Run) -> Key | None:
+    if history.key:
+        return next(iter(given_keys()), history.key)
+    # A run that is only being cancelled is bound to no module.
+    if not run.shared.main.plan.root.binding or not (reason := run.shared.exposure):
+        return None
+    # Unless an edit brings the secret, an earlier release began the run, and it must go on.
+    edited = digest_of(history.sources) != run.shared.digest
+    return key_for(store, reason) if edited else key_if_any(store, reason)
+
+
+async def cancel_unread(store: Store, run_id: str) -> RunInfo:
+    """For a run whose key is lost, which could otherwise never be pruned. Raises `RunBusy`."""
+    if (info := await find_run(store, run_id)).status in FINISHED:
+        return info
+    asked = [letter.id for letter in await store.questions(run_id=run_id)]
+    if lease := await store.claim(run_id):
+        record = pack_events([Cancelled("", clock.now())])
+        await store.commit([Commit(lease, [record], release="cancelled", closed=asked)])
+    return await find_run(store, run_id)
 
 
 async def find_run(store: Store, run_id: str) -> RunInfo:

@@ -7,6 +7,7 @@ from agentsandbox.definition.loading import collector_paused
 from agentsandbox.engine.events import Defined, Event, Failed, Heard, Retried, Started
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import DataError
+from agentsandbox.runtime.encryption import decrypted_records
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.program import import_stored, restore_program
 from agentsandbox.runtime.records import (
@@ -28,6 +29,7 @@ class History:
     """A revision changes how the whole journal is read, also the part before it."""
 
     def __init__(self, run_id: str, records: Sequence[bytes]) -> None:
+        records, self.key = decrypted_records(run_id, records)
         self.run_id, self.records = run_id, records
         self.header = unpack_header(records[0], run_id)
         self.sources, self.input = self.header.sources, self.header.input

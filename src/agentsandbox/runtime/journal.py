@@ -6,6 +6,9 @@ from contextlib import suppress
 
 from agentsandbox.engine.events import Event
 from agentsandbox.errors import StoreError
+from agentsandbox.observe import redaction
+from agentsandbox.runtime.encryption import Encryption
+from agentsandbox.runtime.keys import Key
 from agentsandbox.runtime.records import pack_events
 from agentsandbox.runtime.writer import Writer
 from agentsandbox.stores import Commit, Lease, Letter, Status, Store
@@ -14,8 +17,8 @@ from agentsandbox.stores import Commit, Lease, Letter, Status, Store
 class Journal:
     """Its owner sets the two callbacks, and calls `leave` at the end, whatever happens."""
 
-    def __init__(self, store: Store, lease: Lease) -> None:
-        self.store, self.lease = store, lease
+    def __init__(self, store: Store, lease: Lease, key: Key | None = None) -> None:
+        self.store, self.lease, self.encryption = store, lease, Encryption(store, key)
         self.next = Commit(lease, [])
         """What goes with the pending events."""
         self.pending: list[Event] = []
@@ -137,6 +140,8 @@ class Journal:
                 return None
             self.taken += len(self.pending)
             self.pending = []
+        if self.encryption.key or self.encryption.since != redaction.moment:
+            self.encryption.protect_commit(commit)
         self._in_flight = True
         return commit
 

@@ -9,6 +9,7 @@ from agentsandbox.errors import InputError, OtherRun, Problem, StoreError, Unfin
 from agentsandbox.observe import tracing
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.claims import Claim, claim, read_history
+from agentsandbox.runtime.encryption import key_for
 from agentsandbox.runtime.history import History, replay
 from agentsandbox.runtime.journal import Journal
 from agentsandbox.runtime.library import Library, digest_of
@@ -29,7 +30,9 @@ async def launch(store: Store, run: Run, any_input: bool = False, keep: bool = F
         run.origin = spans.origin(run.named)
     if not (store.durable or run.named or keep or run.shared.may_wait):
         return Claim(run)
-    return Claim(run, await _create(store, run, run.opening_records(), keep))
+    # First, since it reads the variables that the opening records may hold.
+    exposure = run.shared.exposure
+    return Claim(run, await _create(store, run, run.opening_records(), keep, exposure))
 
 
 async def take_up(
@@ -71,12 +74,15 @@ async def retry(store: Store, info: RunInfo, edit: Definition | None) -> Claim:
     return claimed
 
 
-async def begin_fork(store: Store, history: History, edit: Definition | None) -> Claim:
-    """`history` is the new run's."""
+async def begin_fork(
+    store: Store, history: History, edit: Definition | None, encrypted: bool
+) -> Claim:
+    """`history` is the new run's, and `encrypted` says whether the one that it comes from is."""
     if await store.runs(run_id=history.run_id):
         raise InputError(Problem(f'run "{history.run_id}" exists already.', "Choose another id."))
     run, added = _revive(history, [], None, edit)
-    journal = await _create(store, run, [*history.records, *added], keep=True)
+    exposure = "the run that is forked is encrypted" if encrypted else run.shared.exposure
+    journal = await _create(store, run, [*history.records, *added], True, exposure)
     return Claim(run, journal, resumed=True, forked=True)
 
 
@@ -99,8 +105,10 @@ def _revive(
     return replay(revised(), known), added
 
 
-async def _create(store: Store, run: Run, records: Sequence[bytes], keep: bool) -> Journal:
-    journal = Journal(store, Lease(run.id))
+async def _create(
+    store: Store, run: Run, records: Sequence[bytes], keep: bool, exposure: str | None
+) -> Journal:
+    journal = Journal(store, Lease(run.id), key_for(store, exposure) if exposure else None)
     journal.next.create, journal.next.records = (run.name, run.fingerprint), records
     if keep:
         try:

@@ -1,6 +1,7 @@
 """Questions, and what is sent to a run from outside. Both are stored formats."""
 
 import getpass
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -10,9 +11,13 @@ from agentsandbox.definition import InputSpec, parse_scalar
 from agentsandbox.errors import DataError, InputError, Problem
 from agentsandbox.modules.waits import check_answer, fields_spec
 from agentsandbox.runtime import clock
+from agentsandbox.runtime.encryption import decrypted_records
+from agentsandbox.runtime.keys import Key, MissingKey, decrypted, key_of
 from agentsandbox.runtime.sealing import seal, unseal
 from agentsandbox.stores import Letter, Store
 from agentsandbox.values import decode, encode, snapshot
+
+_logger = logging.getLogger("agentsandbox.run")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,13 +58,17 @@ class Message:
     text: bool = False
     """Whether its values are yet to be parsed by their declared types."""
 
-    def letter(self, run_id: str, letter_id: str | None = None) -> Letter:
-        """An answer and an expiry take their question's id, so only the first of them counts."""
-        return Letter(run_id, letter_id or new_token(self.kind), seal(encode(asdict(self))))
+    def letter(self, run_id: str, letter_id: str | None = None, key: Key | None = None) -> Letter:
+        """An answer and an expiry take their question's id, so only the first of them counts.
+
+        `key` is one that the run has used, since its owner may have no other.
+        """
+        data = seal(encode(asdict(self)))
+        return Letter(run_id, letter_id or new_token(self.kind), key.encrypt(data) if key else data)
 
     @classmethod
     def of(cls, letter: Letter) -> "Message":
-        return cls(**decode(unseal(letter.data)))
+        return cls(**decode(unseal(decrypted(letter.data, f'A letter to run "{letter.run_id}"'))))
 
 
 def new_token(prefix: str) -> str:
@@ -88,9 +97,28 @@ def storable(values: Mapping[str, Any], parse: bool = False) -> dict[str, Any]:
 async def open_questions(
     store: Store, run_id: str | None = None, question_id: str | None = None
 ) -> list[Question]:
-    found = await store.questions(run_id=run_id, question_id=question_id)
-    questions = (Question(**decode(unseal(letter.data, strict=False))) for letter in found)
-    return [each for each in questions if not _expired(each)]
+    """Of a whole store, it leaves out those whose key is missing, with a warning."""
+    return [question for question, _ in await _open_with_keys(store, run_id, question_id)]
+
+
+async def _open_with_keys(
+    store: Store, run_id: str | None, question_id: str | None
+) -> list[tuple[Question, Key | None]]:
+    found, unread = [], list[MissingKey]()
+    for letter in await store.questions(run_id=run_id, question_id=question_id):
+        try:
+            key = key_of(letter.data, what := f'Run "{letter.run_id}"')
+        except MissingKey as error:
+            if run_id or question_id:
+                raise
+            unread.append(error)
+            continue
+        data = key.decrypt(letter.data, what) if key else letter.data
+        if not _expired(question := Question(**decode(unseal(data, strict=False)))):
+            found.append((question, key))
+    if unread:
+        _logger.warning("Questions that are left out: %d. %s", len(unread), unread[0])
+    return found
 
 
 def _expired(question: Question) -> bool:
@@ -109,7 +137,7 @@ async def post_answers(
     text: bool = False,
 ) -> list[bool]:
     """Posts all, or none if any is not valid. False stands for one that came second, or late."""
-    letters, problems, by = [], [], sender(by)
+    messages, problems, by = [], [], sender(by)
     for question, values in answers:
         try:
             checked = storable(check_answer(question.fields, values, text))
@@ -117,20 +145,22 @@ async def post_answers(
             about = f"question {question.id}: "
             problems += [Problem(about + each.cause, each.remedy) for each in error.problems]
         else:
-            message = Message("answer", clock.now(), by, checked)
-            letters.append(message.letter(question.run_id, question.id))
+            messages.append((question, Message("answer", clock.now(), by, checked)))
     if problems:
         raise InputError(*problems)
     # The caller may have held the questions for long, and a run that no process has cannot say no.
-    still_open = {question.id for question in await _open_among(store, answers)}
+    still_open = {question.id: key for question, key in await _open_among(store, answers)}
+    letters = [it.letter(to.run_id, to.id, still_open.get(to.id)) for to, it in messages]
     landed = iter(await store.post([letter for letter in letters if letter.id in still_open]))
     return [letter.id in still_open and next(landed) for letter in letters]
 
 
-async def _open_among(store: Store, answers: Sequence[tuple[Question, Any]]) -> list[Question]:
+async def _open_among(
+    store: Store, answers: Sequence[tuple[Question, Any]]
+) -> list[tuple[Question, Key | None]]:
     only = answers[0][0].id if len(answers) == 1 else None
     run_ids = {question.run_id for question, _ in answers}
-    return [each for run_id in run_ids for each in await open_questions(store, run_id, only)]
+    return [each for run_id in run_ids for each in await _open_with_keys(store, run_id, only)]
 
 
 async def post_answer(
@@ -151,4 +181,5 @@ async def post_signal(
     store: Store, run_id: str, name: str, values: Mapping[str, Any], by: str | None, text: bool
 ) -> None:
     message = Message("signal", clock.now(), sender(by), storable(values), name, text)
-    await store.post([message.letter(run_id)])
+    _, key = decrypted_records(run_id, await store.read(run_id))
+    await store.post([message.letter(run_id, key=key)])

@@ -13,6 +13,7 @@ from agentsandbox.engine.plan import per_row
 from agentsandbox.errors import PipelineError, Problem, did_you_mean
 from agentsandbox.observe.personal import check_patterns
 from agentsandbox.runtime.bindings import Binding
+from agentsandbox.runtime.exposure import exposure
 from agentsandbox.runtime.program import Program, compile_program, refusal, restore_program
 from agentsandbox.values import encode, snapshot
 
@@ -80,6 +81,11 @@ class Library:
             for node in nodes
             if (signature := node.binding.signature)
         )
+
+    @cached_property
+    def exposure(self) -> str | None:
+        """Why its runs must be encrypted, if they must."""
+        return exposure([self.main.plan, *self.plans.values()])
 
     @cached_property
     def per_row(self) -> Plan:

@@ -9,6 +9,7 @@ from typing import Any
 
 from agentsandbox.engine.machine import Machine
 from agentsandbox.errors import InputError, Problem
+from agentsandbox.observe.redaction import current_era
 from agentsandbox.observe.tracing.ids import Origin
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.records import ROWS, Header, pack_header
@@ -38,7 +39,7 @@ class Run:
     """Its trace, if that cannot be derived from its id."""
 
     def __post_init__(self) -> None:
-        main = self.shared.main.plan
+        main, self._era = self.shared.main.plan, current_era()
         self.library = self.shared.for_one_run()
         plan = main if self.rows is None else self.shared.per_row
         context = {**main.definition.spec.context, **self.input}

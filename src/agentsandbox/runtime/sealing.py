@@ -16,6 +16,7 @@ from ormsgpack import Ext, packb, unpackb
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.environment import Variables
 from agentsandbox.observe import redaction
+from agentsandbox.observe.spellings import spellings_of
 from agentsandbox.values import decode, encode
 from agentsandbox.values.kinds import Code
 
@@ -50,7 +51,7 @@ def unseal(data: bytes, strict: bool = True) -> bytes:
                 f'The run holds the secret "{name}", of which only the name is stored. '
                 "Set it in the environment or in .env, and try again."
             )
-        texts[token] = redaction.MASK if value is None else redaction.spellings_of(value)[form]
+        texts[token] = redaction.MASK if value is None else spellings_of(value)[form]
     return _rewrite(hidden, texts)
 
 

@@ -21,20 +21,20 @@ _VARIABLE = re.compile(r"""\benv\s*(?:\.get\(\s*["']|\.|\[\s*["'])(\w+)""")
 def secret_fields(signature: Signature) -> Mapping[str, Any]:
     """The annotation of each field that has a secret somewhere in it."""
     fields = signature.fields.items()
-    return {name: it.annotation for name, it in fields if _holds_secrets(it.annotation)}
+    return {name: it.annotation for name, it in fields if holds_secrets(it.annotation)}
 
 
-def _holds_secrets(annotation: Any, above: tuple[Any, ...] = ()) -> bool:
+def holds_secrets(annotation: Any, above: tuple[Any, ...] = ()) -> bool:
     if annotation is SecretStr:
         return True
     inner = [*get_args(annotation), *_fields(annotation).values()]
-    return annotation not in above and any(_holds_secrets(it, (*above, annotation)) for it in inner)
+    return annotation not in above and any(holds_secrets(it, (*above, annotation)) for it in inner)
 
 
-def remember_in(annotation: Any, value: Any) -> list[str]:
+def remember_in(annotation: Any, value: Any, passing: bool = False) -> list[str]:
     found = list(_secrets(annotation, value))
     for text in found:
-        remember_secret(text)
+        remember_secret(text, passing=passing)
     return found
 
 
@@ -44,7 +44,7 @@ def remembering(render: Render, annotation: Any, written: Any, folder: Path) -> 
     plain, secret = Variables(folder, secret=False), Variables(folder, secret=True)
 
     def render_and_remember(viewer: Viewer) -> Any:
-        found = remember_in(annotation, value := render(viewer))
+        found = remember_in(annotation, value := render(viewer), passing=True)
         for name in names:
             # That ties it to its name, which is all that the store then gets.
             if plain.get(name) in found:
@@ -54,22 +54,43 @@ def remembering(render: Render, annotation: Any, written: Any, folder: Path) -> 
     return render_and_remember
 
 
-def _secrets(annotation: Any, value: Any) -> Iterator[str]:
+def secrets_written(annotation: Any, written: Any) -> Iterator[str]:
+    """The texts of a field, as the pipeline has it, that are secret or may render a secret."""
+    return _secrets(annotation, written, templates=True)
+
+
+def is_bare_address(value: str) -> bool:
+    """A field may be secret because its URL can hold a password or a token, and yet hold none."""
+    return bool(
+        re.fullmatch(r"sqlite[\w+]*:[^?]*|[\w+]+://([\w.-]+@)?[\w.-]+(:\d+)?(/\w{0,19})?", value)
+    )
+
+
+def is_harmless(value: str) -> bool:
+    """The path of a webhook is its password, however short."""
+    return not value or (is_bare_address(value) and not re.match(r"https?://[^/]+/.", value))
+
+
+def _secrets(annotation: Any, value: Any, templates: bool = False) -> Iterator[str]:
     """By the annotation alone, since the error of a value that does not fit would quote it."""
     arguments = get_args(annotation)
     if annotation is SecretStr and type(value) is str:
         yield value
+    elif templates and type(value) is str and ("{{" in value or "{%" in value):
+        if holds_secrets(annotation):
+            yield value
     elif get_origin(annotation) in (Annotated, Union, UnionType):
         for alternative in arguments:
-            yield from _secrets(alternative, value)
+            yield from _secrets(alternative, value, templates)
     elif isinstance(value, Mapping):
         fields = _fields(annotation)
         for key, item in value.items():
-            yield from _secrets(arguments[-1] if arguments else fields.get(key), item)
+            yield from _secrets(arguments[-1] if arguments else fields.get(key), item, templates)
     elif isinstance(value, list | tuple) and arguments:
         fixed = get_origin(annotation) is tuple and len(arguments) == len(value)
         for index, item in enumerate(value):
-            yield from _secrets(arguments[index if fixed and ... not in arguments else 0], item)
+            inner = arguments[index if fixed and ... not in arguments else 0]
+            yield from _secrets(inner, item, templates)
 
 
 def _fields(annotation: Any) -> dict[str, Any]:

@@ -67,9 +67,9 @@ class SecretFinder:
     def _remember(self, node: Node, values: Mapping[str, Any]) -> None:
         annotations, names = self._fields(node.spec.type or "")
         for key in annotations.keys() & values.keys():
-            remember_in(annotations[key], values[key])
+            remember_in(annotations[key], values[key], passing=True)
         for text in _texts_under(names, values) if names else ():
-            remember_secret(text)
+            remember_secret(text, passing=True)
 
     def _fields_of(self, type: str) -> tuple[Mapping[str, Any], set[str]]:
         """The annotations of a module that is at hand, and the names that a file declares."""

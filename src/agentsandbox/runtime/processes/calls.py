@@ -99,8 +99,8 @@ class Services:
         elif logging.root.handlers:
             logging.root.handle(record)
 
-    def secret(self, value: str, name: str, folder: str) -> None:
-        redaction.remember_secret(value, name, folder)
+    def secret(self, value: str, name: str, folder: str, passing: bool) -> None:
+        redaction.remember_secret(value, name, folder, passing)
 
     def write(self, name: str, text: str) -> None:
         if stream := getattr(sys, name):

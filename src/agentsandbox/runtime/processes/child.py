@@ -94,7 +94,7 @@ def _follow_parent(request: Request) -> None:
     sys.argv[:] = request.arguments
     sources.files |= request.sources
     for secret in request.secrets:
-        redaction.remember_secret(secret)
+        redaction.remember_secret(secret, passing=True)
     for name, level in request.log_levels.items():
         if (logger := logging.getLogger(name)).level != level:
             logger.setLevel(level)

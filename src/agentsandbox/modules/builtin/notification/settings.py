@@ -8,8 +8,8 @@ from pydantic import SecretStr
 
 from agentsandbox.errors import ConfigError, Problem
 from agentsandbox.modules.base import ModuleConfig
-from agentsandbox.modules.masking import mark_secret
 from agentsandbox.modules.step import Step
+from agentsandbox.observe.redaction import remember_secret
 from agentsandbox.templates import Template
 
 
@@ -37,7 +37,7 @@ class Setting:
 
             value = fill_url(value)
             if self.secret:
-                mark_secret(value)
+                remember_secret(value, passing=True)
         if not isinstance(value, str):
             raise ConfigError(f'in its config, "{self.key}" must be one text.')
         if self.what and not value.strip():

@@ -1,0 +1,84 @@
+"""Encrypts what a run stores, if that may hold a secret which no variable holds."""
+
+import logging
+from collections.abc import Sequence
+
+from agentsandbox.errors import InputError, Problem
+from agentsandbox.observe import redaction
+from agentsandbox.runtime.keys import (
+    ENCRYPTED,
+    HOW_TO_MAKE,
+    VARIABLE,
+    Key,
+    given_keys,
+    key_of,
+    own_key,
+)
+from agentsandbox.runtime.secret_fields import is_harmless
+from agentsandbox.stores import Commit, Store
+
+_logger = logging.getLogger("agentsandbox.run")
+
+
+class Encryption:
+    """One run's. Once it has a key, it encrypts all that follows."""
+
+    __slots__ = ("_store", "_warned", "key", "since")
+
+    def __init__(self, store: Store, key: Key | None) -> None:
+        self._store, self.key, self._warned = store, key, False
+        self.since = redaction.moment
+
+    def protect(self, data: bytes) -> bytes:
+        if not self.key and not self._warned and self._holds_secret(data):
+            self.key = key_if_any(self._store, "a step has stored a value that is masked")
+            self._warned = True
+        return self.key.encrypt(data) if self.key else data
+
+    def protect_commit(self, commit: Commit) -> None:
+        commit.records = [each[:1] + self.protect(each[1:]) for each in commit.records]
+        commit.asked = [(name, self.protect(data)) for name, data in commit.asked]
+
+    def _holds_secret(self, data: bytes) -> bool:
+        """Such as one from `mark_secret`, of which the program gave no sign."""
+        latest = redaction.unnamed_since(self.since)
+        present = (value for value in latest if value.encode(errors="surrogatepass") in data)
+        return not all(map(is_harmless, present))
+
+
+def key_for(store: Store, reason: str) -> Key | None:
+    """None for a store in memory. Raises `InputError` if there is no key that would last."""
+    if not store.durable:
+        return None
+    if keys := given_keys():
+        return keys[0]
+    if store.url.startswith("sqlite:"):
+        return own_key()
+    # A key made here would be lost with a container, and no other machine could resume the run.
+    cause = f"{reason}, so the run must be encrypted in {store.url}, and {VARIABLE} is not set."
+    remedy = (
+        f"Set it to the same key for every process that uses this store. {HOW_TO_MAKE}\n"
+        '  A secret field that is written as "{{ secrets.NAME }}" needs no key.'
+    )
+    raise InputError(Problem(cause, remedy))
+
+
+def key_if_any(store: Store, reason: str) -> Key | None:
+    """For a run that is under way, whose work a refusal would lose."""
+    try:
+        return key_for(store, reason)
+    except InputError as error:
+        _logger.warning("A run goes on unencrypted: %s", error)
+        return None
+
+
+def decrypted_records(run_id: str, records: Sequence[bytes]) -> tuple[Sequence[bytes], Key | None]:
+    """Also the key of the last that was encrypted. A record's first byte, its kind, never is."""
+    plain, key, what = list(records), None, f'Run "{run_id}"'
+    for position, record in enumerate(records):
+        if record.startswith(ENCRYPTED, 1):
+            data = record[1:]
+            key = key if key and data.startswith(ENCRYPTED + key.id) else key_of(data, what)
+            assert key
+            plain[position] = record[:1] + key.decrypt(data, what)
+    return plain, key
