@@ -8,6 +8,7 @@ from agentsandbox.engine import outcomes
 from agentsandbox.engine.frames import NONE_TAKEN, Frame, Taken
 from agentsandbox.engine.graph import Edge
 from agentsandbox.engine.outcomes import Writes
+from agentsandbox.engine.scope import ERRORS
 from agentsandbox.engine.steps import (
     BACKOFF,
     CLOSING,
@@ -231,8 +232,11 @@ class Flow(Stopping):
             result = output[0] if output else scope.listing(view)
         else:
             result = written_so_far(frame) if frame else scope.listing(view)
-        errors = [*scope.errors(view), *(failure.messages if failure else ())]
-        self.drop_children(self.root)
+        errors = scope.errors(view) if ERRORS in self.keys else []
+        if failure:
+            errors += failure.messages
+        if status != "succeeded":
+            self.drop_children(self.root)
         self.ending = Ending(status, result, errors, failure)
         self.root.state, self.root.inner = ENDED, None
         self.steps.clear()

@@ -36,6 +36,7 @@ class Frame:
 
     __slots__ = (
         "cancelled",
+        "entry",
         "failures",
         "graph",
         "joins",
@@ -47,6 +48,9 @@ class Frame:
         "stopping",
         "suffix",
     )
+
+    entry: Taken
+    """The live edges with which it began."""
 
     def __init__(
         self, graph: Graph, scope: Scope, owner: Holder | None, prefix: str, suffix: str = ""
@@ -103,6 +107,15 @@ class Frame:
 
     def view_of(self, node: Node) -> View | None:
         return self.joins[node].view if node in self.joins else node.view
+
+    def live_edges(self, step: LiveStep) -> Taken:
+        """Those that a step began with."""
+        node = step.node
+        if node.plain:
+            return dict.fromkeys(node.sources, step.input)
+        if node in self.joins:
+            return self.joins[node].live
+        return {edge: self.entry[edge] for edge in node.sources if edge in self.entry}
 
     def final_view(self) -> View:
         if self.stopping or self.steps:

@@ -85,13 +85,14 @@ class Machine(Flow):
             self.wake(step)
         _HANDLERS[type(event)](self, step, event)
 
-    def _started(self, step: LiveStep, event: Started) -> None:
+    def start(self, step: LiveStep, event: Started | None = None) -> None:
+        """A step that is ready may be started without the event, if nobody is to record it."""
         step.state, step.past_return = RUNNING, False
         step.attempts += 1
         if step.node.policy.at_most_once:
             self._past_return(step, event)
 
-    def _past_return(self, step: LiveStep, event: Event) -> None:
+    def _past_return(self, step: LiveStep, event: Event | None) -> None:
         """A retry of what nests the step would repeat it too."""
         at: LiveStep | None = step
         while at:
@@ -231,7 +232,7 @@ def _reducers(plan: Plan) -> dict[str, str]:
 
 
 _HANDLERS: dict[type[Event], Callable[[Machine, Any, Any], None]] = {
-    Started: Machine._started,
+    Started: Machine.start,
     Succeeded: Machine._succeeded,
     Passed: Machine._passed,
     Retrying: Machine._retrying,

@@ -104,10 +104,8 @@ class Scope(Versions):
 
         Unless `strict`, a key whose writes cannot be merged is left out.
         """
-        found: dict[str, Any] = {}
-        for scope, seen in [(self, view)] if own else reversed(list(self.lineage(view))):
-            found |= dict.fromkeys((scope.carried or ()) if own else scope.base)
-            found |= dict.fromkeys(scope._written(seen))
+        keys = [*(self.carried or ()), *self._written(view)] if own else self._keys(view)
+        found: dict[str, Any] = dict.fromkeys(keys)
         for key in found:
             try:
                 found[key] = self.find(key, view)
@@ -180,6 +178,13 @@ class Scope(Versions):
             # The same value, but with its keys in the order that the steps saw.
             change.value = seen_all.value
         return change
+
+    def _keys(self, view: View) -> list[str]:
+        keys = self.parent._keys(self.parent_view) if self.parent else []
+        keys += self.base
+        if self.histories:
+            keys += self._written(view)
+        return keys
 
     def _written(self, view: View) -> Collection[str]:
         """This frame's keys that the view sees, in an order that timing cannot change."""

@@ -107,6 +107,7 @@ class Starting:
             batch.held = []
 
     def _enter(self, frame: Frame, live: Taken) -> None:
+        frame.entry = live
         if head := frame.graph.head:
             self.begin(frame, head, live)
             return

@@ -51,8 +51,7 @@ class Flows:
         if step.batch:
             return
         self.views[node], self.graphs[frame.graph] = step.view, None
-        live = dict.fromkeys(node.sources, step.input) if node.plain else frame.joins[node].live
-        for edge, value in live.items():
+        for edge, value in frame.live_edges(step).items():
             # An edge into a loop comes twice, and first in the graph around it.
             if edge not in self.taken:
                 self.taken[edge] = frame.graph, span.parent.name

@@ -65,7 +65,7 @@ P = TypeVar("P", bound=Part)
 class Driver:
     def __init__(self, recorder: Recorder, store: Store, options: Options) -> None:
         self.recorder, self.run, self.machine = recorder, recorder.run, recorder.machine
-        self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.settled: asyncio.Future[None] = recorder.watchers.loop.create_future()
         """Done when there is nothing more to do, for now or for good."""
         self.stopped = False
         self.only_waits = False

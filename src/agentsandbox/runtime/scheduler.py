@@ -70,7 +70,7 @@ class _Carrier:
 class Scheduler:
     def __init__(self, work: Work, supervisor: Supervisor, journal: Journal | None) -> None:
         self._work, self._supervisor, self._journal = work, supervisor, journal
-        self._loop, self._variables = asyncio.get_running_loop(), copy_context()
+        self._loop, self._variables = supervisor.loop, copy_context()
         self._inherited = list(self._variables.items()) if self._variables else ()
         self._on_duty = 0
         """How many carriers are yet to suspend or end. Each calls `advance` when it does."""
@@ -83,15 +83,16 @@ class Scheduler:
         try:
             more = self._work.pump()
             journal, ready = self._journal, self._supervisor.ready
-            durable = bool(ready) and (not journal or ready[0].mark <= journal.durable)
-            alone = bool(ready) and journal is not None and journal.alone and not self.tasks
-            if more or durable or alone:
-                wanted = min(len(ready), _MAX_NEW_CARRIERS) if in_parallel and durable else 1
-                for _ in range(wanted - self._on_duty):
-                    self._on_duty += 1
-                    self.hire(shared=wanted == 1)
+            if ready and (not journal or ready[0].mark <= journal.durable):
+                wanted = min(len(ready), _MAX_NEW_CARRIERS) if in_parallel else 1
+            elif more or (ready and journal and journal.alone and not self.tasks):
+                wanted = 1
             else:
+                wanted = 0
                 self._work.notice_idle()
+            while self._on_duty < wanted:
+                self._on_duty += 1
+                self.hire(wanted == 1)
             if journal and not self._on_duty and not self._work.stopped:
                 journal.flush_soon()
         except Exception as error:
@@ -110,7 +111,7 @@ class Scheduler:
     def _can_join(self, carrier: _Carrier) -> bool:
         if carrier.loop is not self._loop or carrier.started or carrier.task.cancelling():
             return False
-        return not self._differs(carrier.variables)
+        return not (carrier.variables or self._inherited) or not self._differs(carrier.variables)
 
     async def serve(self, carrier: _Carrier) -> None:
         self.tasks[carrier.task] = None

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from agentsandbox.engine.events import Blocked, PastReturn, Started
-from agentsandbox.engine.steps import ENDED, LiveStep
+from agentsandbox.engine.steps import ENDED, READY, LiveStep
 from agentsandbox.errors import ConfigError, DataError, PermanentError
 from agentsandbox.modules.step import DONE, Step
 from agentsandbox.runtime import clock, stalls
@@ -30,7 +30,7 @@ class Supervisor:
         self, recorder: Recorder, store: Store, limits: Limits | None, settled: asyncio.Future[None]
     ) -> None:
         self._recorder, self._store, self._limits = recorder, store, limits
-        self._settled, self._loop = settled, settled.get_loop()
+        self._settled, self.loop = settled, settled.get_loop()
         self.deadlines: Alarms | None = None
         """Of the run and its nested graphs."""
         self.attempts: dict[LiveStep, Attempt] = {}
@@ -50,10 +50,14 @@ class Supervisor:
                 self.start(attempt)
 
     def start(self, attempt: Attempt) -> None:
-        recorder = self._recorder
-        recorder.apply(Started(attempt.step.path, clock.now()))
+        recorder, step = self._recorder, attempt.step
         if journal := recorder.journal:
+            recorder.apply(Started(step.path, clock.now()))
             attempt.mark = journal.taken + len(journal.pending)
+        elif recorder.watchers.listening or step.state is not READY:
+            recorder.apply(Started(step.path, clock.now()))
+        else:
+            recorder.machine.start(step)
         self.ready.append(attempt)
 
     async def execute(self, attempt: Attempt, began: float) -> None:
@@ -84,7 +88,7 @@ class Supervisor:
             outcome = Fault.of(error)
         if attempt.over:
             return
-        now = self._loop.time()
+        now = self.loop.time()
         if now - attempt.woke > STALL_SECONDS:
             self.stalled(attempt, now)
         # A step that blocks the event loop keeps timers from ringing, so the time is checked here.
@@ -120,12 +124,12 @@ class Supervisor:
         if not self._watchdog or deadline < self._watchdog.when():
             if self._watchdog:
                 self._watchdog.cancel()
-            self._watchdog = self._loop.call_at(deadline, ring)
+            self._watchdog = self.loop.call_at(deadline, ring)
 
     def time_out(self, ring: Callable[[], None]) -> None:
         """Fails the attempts that are overdue, and watches the others."""
         assert self._watchdog
-        now, self._watchdog = max(self._watchdog.when(), self._loop.time()), None
+        now, self._watchdog = max(self._watchdog.when(), self.loop.time()), None
         for attempt in list(self.attempts.values()):
             if attempt.deadline is None:
                 continue
@@ -165,8 +169,8 @@ class Supervisor:
         return Step(*place, watchers.emit, barrier, run.name, trace)
 
     def _barrier(self, attempt: Attempt) -> Awaitable[None]:
-        if asyncio._get_running_loop() is not self._loop:
-            asyncio.run_coroutine_threadsafe(self._pass_return(attempt), self._loop).result()
+        if asyncio._get_running_loop() is not self.loop:
+            asyncio.run_coroutine_threadsafe(self._pass_return(attempt), self.loop).result()
             return DONE
         binding = attempt.step.node.binding
         if binding.run_in == "inline" and not binding.signature.is_async:
@@ -175,7 +179,7 @@ class Supervisor:
 
     async def _pass_return(self, attempt: Attempt) -> None:
         recorder, step = self._recorder, attempt.step
-        late = attempt.deadline is not None and self._loop.time() > attempt.deadline
+        late = attempt.deadline is not None and self.loop.time() > attempt.deadline
         if not (attempt.over or late or step.state is ENDED):
             with recorder.lock:
                 recorder.apply(PastReturn(step.path, clock.now()))

@@ -21,7 +21,7 @@ class Watchers:
     _closed = False
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop = loop
+        self.loop = loop
         self._queues: list[asyncio.Queue[RunEvent | None]] = []
         self.spans = tracing.active()
         self.listening: object = subscriptions
@@ -82,11 +82,11 @@ class Watchers:
         """Any thread may call it."""
         if self.listening:
             emitted = (path, clock.now(), self._copy(data))
-            if asyncio._get_running_loop() is self._loop:
+            if asyncio._get_running_loop() is self.loop:
                 self._tell_emitted(*emitted)
             else:
                 with suppress(RuntimeError):
-                    self._loop.call_soon_threadsafe(self._tell_emitted, *emitted)
+                    self.loop.call_soon_threadsafe(self._tell_emitted, *emitted)
 
     def close(self) -> None:
         self._closed, self.listening = True, False

@@ -117,4 +117,4 @@ def advance(commits: Sequence[Commit], keys: Sequence[Any]) -> list[bool]:
             if commit.create:
                 lease.key, lease.epoch, lease.size = key, 1, 0
             lease.size += len(commit.records)
-    return [bool(key) for key in keys]
+    return list(map(bool, keys))

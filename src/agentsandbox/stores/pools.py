@@ -10,6 +10,8 @@ C = TypeVar("C")
 CONNECTIONS = 4
 """For each store and event loop. Runs share commits, so a few are enough."""
 
+_YOUTH_SECONDS = 0.1
+
 # asyncio holds async generators only weakly.
 _closers: set[AsyncGenerator[None, None]] = set()
 
@@ -25,6 +27,9 @@ class Pool(Generic[C]):
         self.idle: list[C] = []
         self.slots = asyncio.Semaphore(CONNECTIONS)
         self.closed = False
+        self.young: dict[asyncio.Timeout, float] = {}
+        """The limits of the calls that have no timer yet, and how long each may take."""
+        self._timer: asyncio.TimerHandle | None = None
         self._disconnect = disconnect
         self._pools, self._loop = pools, asyncio.get_running_loop()
         pools[self._loop] = self
@@ -33,6 +38,17 @@ class Pool(Generic[C]):
         _closers.add(self._closer)
         with suppress(StopIteration):
             self._closer.asend(None).send(None)
+
+    def watch(self, limit: asyncio.Timeout, seconds: float) -> None:
+        """A timer costs a tenth of a commit, so only a call that has lasted a while gets one."""
+        self.young[limit] = seconds
+        self._timer = self._timer or self._loop.call_later(_YOUTH_SECONDS, self._set_timers)
+
+    def _set_timers(self) -> None:
+        self._timer = None
+        while self.young:
+            limit, seconds = self.young.popitem()
+            limit.reschedule(self._loop.time() + seconds)
 
     async def drop_idle(self) -> None:
         while self.idle:

@@ -50,12 +50,14 @@ def new_stamp() -> int:
 
 def check_sizes(commits: Sequence[Commit]) -> None:
     """Refuses what is too large for one message to a server."""
-    sizes = [sum(map(len, commit.records)) for commit in commits]
-    if max(sizes) > LARGEST_COMMIT or sum(sizes) > 2 * LARGEST_COMMIT:
-        raise StoreError(
-            f"A commit of {sum(sizes) // 1_000_000} MB is too large for the store. "
-            "Keep values this large in files, and pass their paths."
-        )
+    total = 0
+    for commit in commits:
+        total += (size := sum(map(len, commit.records)))
+        if size > LARGEST_COMMIT or total > 2 * LARGEST_COMMIT:
+            raise StoreError(
+                f"A commit of {total // 1_000_000} MB is too large for the store. "
+                "Keep values this large in files, and pass their paths."
+            )
 
 
 class Remote(Generic[C]):
@@ -114,11 +116,15 @@ class Remote(Generic[C]):
             else:
                 connection = pool.idle.pop()
             try:
-                async with asyncio.timeout(patience):
-                    if fresh:
-                        await driver.prepare(connection)
-                        self._reached = True
-                    result = await work(connection)
+                async with asyncio.Timeout(None) as limit:
+                    pool.watch(limit, patience)
+                    try:
+                        if fresh:
+                            await driver.prepare(connection)
+                            self._reached = True
+                        result = await work(connection)
+                    finally:
+                        pool.young.pop(limit, None)
             except BaseException as error:
                 # Its state is unknown, and whatever broke it has probably broken the others.
                 await driver.disconnect(connection)

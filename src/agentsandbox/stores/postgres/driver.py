@@ -10,6 +10,7 @@ from agentsandbox.stores.postgres.schema import migrate
 
 # Every statement is a look-up in an index, whatever the statistics said when it was planned. The
 # fences need READ COMMITTED, and a client that freezes must not keep a run's row locked.
+# The default compression takes three times as long as the rest of a large commit.
 _SETTINGS = """
     SET plan_cache_mode = force_generic_plan;
     SET enable_seqscan = off;
@@ -18,6 +19,8 @@ _SETTINGS = """
     SET idle_in_transaction_session_timeout = '15s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
 """
 
 # SQLSTATEs: a broken connection, a server stopping or starting, a deadlock, too many clients, and

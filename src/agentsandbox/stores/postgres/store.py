@@ -31,7 +31,8 @@ class PostgresStore(SqlStore):
             return []
         check_sizes(commits)
         # Rows are always locked in the order of their keys, so that calls do not deadlock.
-        ordered = sorted(commits, key=lambda commit: commit.lease.key or 0)
+        lone = len(commits) == 1
+        ordered = commits if lone else sorted(commits, key=lambda commit: commit.lease.key or 0)
         stamp, tries = new_stamp(), count()
 
         async def work(db: Connection) -> list[int]:
@@ -44,6 +45,8 @@ class PostgresStore(SqlStore):
             return keys
 
         landed = advance(ordered, await self._remote.call(work))
+        if lone:
+            return landed
         by_commit = dict(zip(map(id, ordered), landed, strict=True))
         return [by_commit[id(commit)] for commit in commits]
 
