@@ -46,3 +46,10 @@ def _parse(file: Path, modified: int) -> Mapping[str, str | None]:
         return dotenv_values(file, encoding="utf-8-sig", interpolate=False)
     except UnicodeDecodeError:
         raise ConfigError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def key_file() -> Path:
+    """The user's key. It is away from any store, so that a copy of one gives nothing away."""
+    folder = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or "~/.config"
+    # Unlike `Path.expanduser`, it does not raise for a user who has no home.
+    return Path(os.path.expanduser(folder), "agentsandbox", "key")  # noqa: PTH111

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsandbox.errors import InputError, Problem, StoreError
+from agentsandbox.modules.environment import key_file
 
 VARIABLE = "AGENTSANDBOX_KEY"
 HOW_TO_MAKE = 'To make one: python -c "import secrets; print(secrets.token_urlsafe())"'
@@ -90,13 +91,6 @@ def own_key() -> Key:
     except OSError as error:
         cause = f"the run must be encrypted, and its key cannot be kept in {file}: {error}."
         raise InputError(Problem(cause, f"Set {VARIABLE} instead. {HOW_TO_MAKE}")) from None
-
-
-def key_file() -> Path:
-    """Away from any store, so that a copy of a store or of a project gives nothing away."""
-    folder = os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or "~/.config"
-    # Unlike `Path.expanduser`, it does not raise for a user who has no home.
-    return Path(os.path.expanduser(folder), "agentsandbox", "key")  # noqa: PTH111
 
 
 def _known_keys() -> Iterator[Key]:

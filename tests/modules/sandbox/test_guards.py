@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import socket
 import sys
 import time
@@ -61,6 +62,13 @@ async def test_granting_the_project_keeps_its_secrets_and_store_hidden(steps):
         Path(name).write_text(f"A={name}")
     command = "cat .env .agentsandbox/runs.db notes.txt || true"
     assert await steps.shell(command, read=["."]) == "A=notes.txt"
+
+
+async def test_granting_the_folder_of_settings_keeps_the_key_hidden(steps):
+    settings = Path(os.environ["XDG_CONFIG_HOME"])
+    (settings / "other").write_text("seen")
+    command = f"cat {settings}/agentsandbox/key {settings}/other || true"
+    assert await steps.shell(command, read=[str(settings)]) == "seen"
 
 
 async def test_a_link_left_by_one_step_does_not_widen_the_grant_of_the_next(steps, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.builtin.sandbox.config import MB, SandboxConfig
+from agentsandbox.modules.environment import key_file
 
 Mounts = dict[Path, list[str]]
 """Bubblewrap's options for each place."""
@@ -103,6 +104,7 @@ def _granted(path: Path, folder: Path, create: bool) -> Path:
 
 def _private(folder: Path) -> Iterator[Path]:
     """What stays hidden even inside a granted folder."""
+    yield key_file().parent.resolve()
     for home in {folder, Path.cwd()}:
         yield from ((home / name).resolve() for name in (".env", ".agentsandbox"))
     store = os.environ.get("AGENTSANDBOX_STORE", "")
