@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,7 @@ class Tally:
 
 async def run_until_killed(url: str, shape: str, run_id: str, point: Point | None, phase: Any):
     store, commits = open_store(url), 0
-    real_claim, real_commit = store.claim, store.commit
+    real_claim, real_commit, real_append = store.claim, store.commit, store.append_now
 
     async def claim(run_id):
         phase.value = RESUMING
@@ -85,18 +86,27 @@ async def run_until_killed(url: str, shape: str, run_id: str, point: Point | Non
             point.light()
         return await real_claim(run_id)
 
-    async def commit(batch):
+    @contextmanager
+    def committing():
         nonlocal commits
         commits += 1
         if point and point.commit == commits:
             point.light()
         phase.value = COMMITTING
         try:
-            return await real_commit(batch)
+            yield
         finally:
             phase.value = WORKING
 
-    store.claim, store.commit = claim, commit
+    async def commit(batch):
+        with committing():
+            return await real_commit(batch)
+
+    def append_now(lease, record):
+        with committing():
+            return real_append(lease, record)
+
+    store.claim, store.commit, store.append_now = claim, commit, append_now
     async with Orchestrator(PIPELINES / f"{shape}.yaml", store) as pipeline:
         # As text, so that the order of keys counts too.
         return repr(await pipeline.run(run_id=run_id))

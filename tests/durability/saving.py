@@ -37,7 +37,7 @@ def without_folder(store: Store) -> Store:
             each.records = [record.replace(folder, dot) for record in each.records]
         return await commit(commits)
 
-    store.commit = rewritten
+    store.commit, store.appends_now = rewritten, False
     return store
 
 

@@ -139,8 +139,11 @@ class Graph:
     """In the body of a loop, the edges that ask for another pass."""
     head: Node | None = field(init=False)
     """The node that all entering edges lead to, if it can start with no more ado."""
+    entries: list[Edge] = field(init=False)
+    """The edges of `entering`."""
 
     def __post_init__(self) -> None:
+        self.entries = [edge for edge, _ in self.entering]
         first = self.entering[0][1] if self.entering else None
         simple = first and first.view is not None and not first.contends
         self.head = first if simple and all(to is first for _, to in self.entering) else None

@@ -77,7 +77,7 @@ class Starting:
         self.keys.update(context)
         scope = Scope(nest.scope, nest.view, context, reducers, graph)
         nest.inner = frame = Frame(graph, scope, nest, f"{nest.path}/" if nest.path else "")
-        self._enter(frame, {edge: given for edge, _ in graph.entering})
+        self._enter(frame, dict.fromkeys(graph.entries, given))
 
     def begin_item(self, batch: Batch) -> None:
         node, index = batch.node, len(batch.results)

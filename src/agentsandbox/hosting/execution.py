@@ -99,7 +99,7 @@ async def _attempt(signature: Signature, call: Call, step: Step) -> Outcome | Fa
     if signature.is_async:
         returned = work()
     else:
-        returned, failure = await ThreadCall(work).future
+        returned, failure = await ThreadCall(work)
         if failure:
             return Fault.of(failure)
     outcome = conclude(await returned if isawaitable(returned) else returned, context)

@@ -149,9 +149,11 @@ class FunctionSignature(Signature):
         if self._config:
             arguments[self._config] = self._validated(config)
         elif self._takes_rest:
-            rest = {key: config[key] for key in config if key not in self.fields}
-            arguments = self._copy(rest) | arguments
+            arguments = self._rest_of(config) | arguments
         return partial(self.module.target, **arguments)
+
+    def _rest_of(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        return self._copy({key: config[key] for key in config if key not in self.fields})
 
 
 class ClassSignature(Signature):

@@ -38,7 +38,8 @@ def conclude(returned: Any, context: StepContext | None) -> Outcome:
     if context is None:
         return Outcome(snapshot(returned, "result"))
     if returned is context:
-        returned = {key: context[key] for key in context if key != NEXT_TARGET}
+        returned = dict(context)
+        returned.pop(NEXT_TARGET, None)
     result = snapshot(returned, "result")
     edits, read, target = context.conclude()
     return Outcome(result, edits, read, target)
@@ -95,7 +96,7 @@ class Attempt(Ticket):
                 raise ConfigError(f"{error} {nearest(step, error.name, remedy)}") from None
         if binding.run_in == "thread":
             self.thread = (AsyncThreadCall if signature.is_async else ThreadCall)(call)
-            returned, failure = await self.thread.future
+            returned, failure = await self.thread
             if failure:
                 return Fault.of(failure)
         elif signature.is_async:

@@ -102,7 +102,7 @@ class StepContext(MutableMapping[str, Any]):
         if held is not self and isinstance(held, Mapping):
             self.update(held)
         if not self._own:
-            return (), list(self._seen), None
+            return (), [*self._seen], None
         read, edits = list(self._seen), list[Edit]()
         target = self._own.pop(NEXT_TARGET, None)
         for key, new in self._own.items():

@@ -255,6 +255,6 @@ class Driver:
             self.supervisor.halt(attempt)
         for part in self._parts:
             part.forget(step)
-        if hasattr(step, "wait"):
+        if type(step) is LiveStep and hasattr(step, "wait"):
             # After a restart it may have ended before it was parked.
             self.waits.forget(step)

@@ -64,6 +64,19 @@ class Journal:
         """Returns when all that was added is durable. Cancelling it does not stop the write."""
         await self._wait_for(self._last if self.releasing else self._ask_for_commit())
 
+    def flush_now(self) -> bool:
+        """The quickest `flush`, for a journal that is `alone`. False if nothing was done."""
+        encryption, events = self.encryption, self.pending
+        more = self.next.records or self._asked or self._closed or self.releasing or self.error
+        if more or encryption.key or encryption.since != redaction.moment:
+            return False
+        record = self._packed()
+        if not (record and self.store.append_now(self.lease, record)):
+            return False
+        self.durable = self.taken = self.taken + len(events)
+        self.pending = []
+        return True
+
     async def flush_here(self) -> None:
         """A quicker `flush` for a journal that is `alone`. Cancelling it breaks the journal."""
         if not self.error:
@@ -133,17 +146,22 @@ class Journal:
                 [],
             )
         if self.pending:
-            try:
-                commit.records = [*commit.records, pack_events(self.pending)]
-            except Exception as error:
-                self.break_with(StoreError(f'Run "{self.lease.run_id}" cannot be stored: {error}'))
+            if not (record := self._packed()):
                 return None
+            commit.records = [*commit.records, record]
             self.taken += len(self.pending)
             self.pending = []
         if self.encryption.key or self.encryption.since != redaction.moment:
             self.encryption.protect_commit(commit)
         self._in_flight = True
         return commit
+
+    def _packed(self) -> bytes | None:
+        try:
+            return pack_events(self.pending)
+        except Exception as error:
+            self.break_with(StoreError(f'Run "{self.lease.run_id}" cannot be stored: {error}'))
+            return None
 
     def end_commit(self, error: BaseException | None) -> None:
         self._in_flight = False

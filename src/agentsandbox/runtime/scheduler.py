@@ -22,6 +22,8 @@ from agentsandbox.runtime.supervisor import Supervisor
 
 # Steps that never suspend must still let timers, other runs and the lease's renewal have a turn.
 _SLICE_SECONDS = 0.003
+# Then the store can be writing for some runs while the others go on.
+_RUNS_AT_A_TIME = 32
 _MAX_NEW_CARRIERS = 256
 _ENDED = object()
 
@@ -56,8 +58,11 @@ class _Carrier:
         if _Carrier.latest is self:
             _Carrier.latest = None
         try:
+            served = 0
             while self.queue and not self.spent:
                 await self.queue.popleft().serve(self)
+                if not (served := served + 1) % _RUNS_AT_A_TIME:
+                    await asyncio.sleep(0)
         finally:
             self.pass_queue_on()
             del self.task
@@ -156,7 +161,8 @@ class Scheduler:
                 # With nothing to share a commit with, waiting for the writer's turn is a loss.
                 if not journal.alone or len(self.tasks) > 1:
                     return
-                await journal.flush_here()
+                if not (journal.store.appends_now and journal.flush_now()):
+                    await journal.flush_here()
             elif not (attempt := ready.popleft()).over:
                 attempt.task, carrier.attempt = task, attempt
                 await execute(attempt, now)

@@ -66,12 +66,12 @@ class Supervisor:
         # The machine may have dropped the step, with the command to halt it still to be obeyed.
         if attempt.step.state is ENDED:
             return
-        attempt.woke = began
-        if timeout := step.node.policy.timeout:
+        attempt.woke, policy = began, step.node.policy
+        if timeout := policy.timeout:
             attempt.deadline = began + timeout
         outcome: Outcome | Fault
         try:
-            if step.node.policy.cache:
+            if policy.cache:
                 from agentsandbox.runtime.caching import recall_or_make
 
                 outcome = await recall_or_make(

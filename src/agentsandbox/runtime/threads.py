@@ -7,11 +7,12 @@ holds the process at exit for as long as a step that has timed out goes on.
 import asyncio
 import os
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
+from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Self
 
 from agentsandbox.observe.load import PoolLoad, pools
 
@@ -20,48 +21,82 @@ _IDLE_SECONDS = 30
 
 
 class ThreadCall:
-    """Starts at once. `future` gives the function's result and its exception, one of them None."""
+    """Awaiting it makes the call, and gives the result and the exception, one of them None.
 
-    __slots__ = ("_function", "_variables", "future", "running")
+    To its task it is a future. A real one would wake the task a turn of the event loop later.
+    """
+
+    _asyncio_future_blocking = False
+    _wake: Callable[[], object] | None = None
+    """Set while the task waits."""
+    running = cancelled = False
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self._function, self._variables = function, copy_context()
-        self.future: asyncio.Future[tuple[Any, BaseException | None]]
-        self.future = asyncio.get_running_loop().create_future()
-        self.running = True
-        _pool.submit(self)
+        self._loop = asyncio.get_running_loop()
+        self._outcome: tuple[Any, BaseException | None] = None, None
 
-    def run(self) -> tuple[Any, BaseException | None]:
+    def __await__(self) -> Generator[Self, None, tuple[Any, BaseException | None]]:
+        self._asyncio_future_blocking = True
+        yield self
+        return self._outcome
+
+    def run(self) -> None:
         try:
-            return None if self.future.cancelled() else self._variables.run(self._function), None
+            if not self.cancelled:
+                self._outcome = self._variables.run(self._function), None
         except BaseException as error:
-            return None, error
+            self._outcome = None, error
         finally:
             self.running = False
 
-    def deliver(self, outcome: tuple[Any, BaseException | None]) -> None:
-        if not self.future.done():
-            self.future.set_result(outcome)
+    def deliver(self) -> None:
+        if wake := self._wake:
+            self._wake = None
+            wake()
+
+    # What its task calls
+
+    def get_loop(self) -> asyncio.AbstractEventLoop:
+        return self._loop
+
+    def add_done_callback(self, wake: Callable[[Self], object], *, context: Context) -> None:
+        self._wake, self.running = partial(context.run, wake, self), True
+        try:
+            _pool.submit(self)
+        except RuntimeError as error:
+            # No thread could be started. Raised from here, that would leave the task hanging.
+            self._outcome, self.running = (None, error), False
+            self._loop.call_soon(self.deliver)
+
+    def cancel(self, msg: object = None) -> bool:
+        self.cancelled = True
+        self._loop.call_soon(self.deliver)
+        return True
+
+    def result(self) -> None:
+        if self.cancelled:
+            raise asyncio.CancelledError
 
 
 class AsyncThreadCall(ThreadCall):
     """An async function on an event loop of its own. Unlike a plain one, it can be cancelled."""
 
-    __slots__ = ("_task",)
+    _task: asyncio.Task[Any] | None = None
 
     def __init__(self, function: Callable[[], Awaitable[Any]]) -> None:
-        self._task: asyncio.Task[Any] | None = None
         super().__init__(lambda: asyncio.run(self._main(function)))
-        self.future.add_done_callback(self._pass_cancel_on)
 
     async def _main(self, function: Callable[[], Awaitable[Any]]) -> Any:
         self._task = asyncio.current_task()
-        return None if self.future.cancelled() else await function()
+        return None if self.cancelled else await function()
 
-    def _pass_cancel_on(self, future: asyncio.Future[Any]) -> None:
-        if future.cancelled() and self._task:
+    def cancel(self, msg: object = None) -> bool:
+        super().cancel()
+        if self._task:
             with suppress(RuntimeError):
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+        return True
 
 
 class _Pool:
@@ -95,12 +130,12 @@ class _Pool:
                         return
 
     def _serve(self, call: ThreadCall) -> None:
-        outcome = call.run()
+        call.run()
         with self._lock:
             self._unfinished -= 1
         # The loop may have closed while a step that had timed out went on.
         with suppress(RuntimeError):
-            call.future.get_loop().call_soon_threadsafe(call.deliver, outcome)
+            call.get_loop().call_soon_threadsafe(call.deliver)
 
 
 _pool = _Pool()

@@ -78,6 +78,8 @@ class Store(Protocol):
     """Safe to print: it holds no password."""
     durable: bool
     """Whether its runs outlive this process."""
+    appends_now: bool
+    """Whether `append_now` is worth trying."""
 
     async def commit(self, commits: Sequence[Commit]) -> list[bool]:
         """Writes for many runs, at most one commit each, with one flush.
@@ -85,6 +87,9 @@ class Store(Protocol):
         False stands for a stale lease, or for a `create` whose id is taken. A call that is
         cancelled may have landed all the same, and leave its leases stale.
         """
+
+    def append_now(self, lease: Lease, record: bytes) -> bool:
+        """A shorter way to commit one record. False if nothing was done; then call `commit`."""
 
     async def claim(self, run_id: str) -> Lease | None:
         """Takes a run of any status over, and marks it running. None if there is no such run.

@@ -47,6 +47,7 @@ class LeasingStore(ABC):
 
     url: str
     durable = True
+    appends_now = False
     lease_seconds = LEASE_SECONDS
 
     @abstractmethod
@@ -56,6 +57,9 @@ class LeasingStore(ABC):
     @abstractmethod
     async def _list(self, wanted: Filter, before: int | None, count: int | None) -> Sequence[Row]:
         """The `count` matching runs with the highest keys below `before`, highest first."""
+
+    def append_now(self, lease: Lease, record: bytes) -> bool:
+        return False
 
     async def claim(self, run_id: str) -> Lease | None:
         taken = await self._take(run_id, "")

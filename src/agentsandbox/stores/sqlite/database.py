@@ -90,7 +90,7 @@ class Database:
 
     def _note_flush(self, seconds: float) -> None:
         # Capped, so that one hiccup does not pass for a slow disk.
-        self._flush_seconds += (min(seconds, 0.01) - self._flush_seconds) / 8
+        self._flush_seconds += ((seconds if seconds < 0.01 else 0.01) - self._flush_seconds) / 8
 
     async def _call(self, work: Callable[[sqlite3.Connection], T], slow: bool) -> T:
         # SQLite's own busy handler also polls, but it would block and could not be cancelled.

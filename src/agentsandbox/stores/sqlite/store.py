@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from agentsandbox.stores.base import Commit, Lease, Letter
 from agentsandbox.stores.formats import unpack
-from agentsandbox.stores.leasing import Holder, advance, only_appends
+from agentsandbox.stores.leasing import Holder, advance
 from agentsandbox.stores.sql import SqlStore
 from agentsandbox.stores.sqlite import writes
 from agentsandbox.stores.sqlite.database import Database
@@ -23,20 +23,25 @@ _NOW = "(julianday('now') - 2440587.5) * 86400"
 class SqliteStore(SqlStore):
     """Keeps runs in one file, which the processes of one host can share."""
 
+    appends_now = True
+
     def __init__(self, path: Path) -> None:
         self.url = f"sqlite:///{path}"
         self._database = Database(path, self.url)
 
-    async def commit(self, commits: Sequence[Commit]) -> list[bool]:
-        # A step of a chain costs one statement, which is its own transaction.
-        if len(commits) == 1 and only_appends(one := commits[0]):
-            values = writes.appending(one.lease, one.records)
-            if len(values[1]) < _LARGE and self._database.try_now(writes.APPEND, values):
-                one.lease.size += len(one.records)
-                return [True]
-        return await self._commit_all(commits) if commits else []
+    def append_now(self, lease: Lease, record: bytes) -> bool:
+        """One statement, which is its own transaction."""
+        key, size = lease.key or 0, lease.size
+        values = (key << 32) + size + 1, record, key, lease.epoch, size
+        if len(record) < _LARGE and self._database.try_now(writes.APPEND, values):
+            lease.size = size + 1
+            return True
+        return False
 
-    async def _commit_all(self, commits: Sequence[Commit]) -> list[bool]:
+    async def commit(self, commits: Sequence[Commit]) -> list[bool]:
+        if not commits:
+            return []
+
         def work(db: Connection) -> list[bool]:
             with self._database.transaction(db):
                 keys = writes.commit(db, commits, self.lease_seconds)

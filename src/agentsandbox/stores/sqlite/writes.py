@@ -16,12 +16,7 @@ _HELD = f"FROM runs WHERE key = ? AND epoch = ? AND owner IS NOT NULL AND {_SIZE
 # A stale lease gives no data, and the row is ignored. INSERT ... SELECT would be twice as slow,
 # since it goes through a temporary table.
 APPEND = f"INSERT OR IGNORE INTO chunks VALUES (?, (SELECT ? {_HELD}))"
-
-
-def appending(lease: Lease, records: Sequence[bytes]) -> tuple[int, bytes, int, int, int]:
-    """The values for `APPEND`."""
-    key, size = lease.key or 0, lease.size
-    return (key << 32) + size + len(records), pack(records), key, lease.epoch, size
+"""Takes the chunk's place, the chunk, and the lease's key, epoch and size."""
 
 
 def commit(db: Connection, commits: Sequence[Commit], seconds: float) -> list[int | None]:
@@ -43,7 +38,8 @@ def commit(db: Connection, commits: Sequence[Commit], seconds: float) -> list[in
                 place = (key << 32) + len(records)
                 execute("INSERT INTO chunks VALUES (?, ?)", (place, pack(records)))
         elif records:
-            key = execute(APPEND, appending(lease, records)).rowcount and key
+            place, chunk = ((key or 0) << 32) + lease.size + len(records), pack(records)
+            key = execute(APPEND, (place, chunk, key, lease.epoch, lease.size)).rowcount and key
         elif not execute(f"SELECT 1 {_HELD}", (key, lease.epoch, lease.size)).fetchall():
             key = None
         keys.append(key or None)
