@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from agentsandbox import Orchestrator, RunWaiting
-from agentsandbox.stores.pools import CONNECTIONS
+from agentsandbox.stores.pools import CONNECTIONS, YOUTH_SECONDS
 
 STEPS = str(Path(__file__).with_name("pipelines") / "growing.py")
 WAYS = ("reducer", "edit", "whole list")
@@ -98,6 +98,8 @@ async def leave_waiting(url: str, count: int) -> Held:
         if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
             # The last run to stop has cancelled the store's poll, which takes a moment to end.
             await asyncio.wait(tasks, timeout=5)
+        # The last call to a server leaves a timer, which must ring once and not come back.
+        await asyncio.sleep(YOUTH_SECONDS)
         held = Held(*(now - then for now, then in zip(Held.now(), before, strict=True)))
         assert len(await orchestrator.runs.find(statuses=["waiting"])) == count
     return held

@@ -10,7 +10,8 @@ C = TypeVar("C")
 CONNECTIONS = 4
 """For each store and event loop. Runs share commits, so a few are enough."""
 
-_YOUTH_SECONDS = 0.1
+YOUTH_SECONDS = 0.1
+"""How long a call may go on before its time limit begins to count."""
 
 # asyncio holds async generators only weakly.
 _closers: set[AsyncGenerator[None, None]] = set()
@@ -42,7 +43,7 @@ class Pool(Generic[C]):
     def watch(self, limit: asyncio.Timeout, seconds: float) -> None:
         """A timer costs a tenth of a commit, so only a call that has lasted a while gets one."""
         self.young[limit] = seconds
-        self._timer = self._timer or self._loop.call_later(_YOUTH_SECONDS, self._set_timers)
+        self._timer = self._timer or self._loop.call_later(YOUTH_SECONDS, self._set_timers)
 
     def _set_timers(self) -> None:
         self._timer = None
