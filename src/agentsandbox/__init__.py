@@ -3,6 +3,7 @@
 from agentsandbox.definition import Pipeline, PipelineNode, PipelineParser
 from agentsandbox.errors import (
     AgentSandboxError,
+    BudgetSpent,
     ConfigError,
     DataError,
     InputError,
@@ -24,6 +25,7 @@ from agentsandbox.modules.base import BaseModule, ModuleConfig
 from agentsandbox.modules.masking import mark_secret, mask_secrets
 from agentsandbox.modules.registry import ModuleRegistry, module
 from agentsandbox.modules.step import Step
+from agentsandbox.modules.usage import Usage
 from agentsandbox.modules.waits import Wait
 from agentsandbox.observe.events import RunEvent, subscribe
 from agentsandbox.observe.logs import JsonFormatter, log_event, log_json
@@ -43,6 +45,7 @@ from agentsandbox.values import register_value
 __all__ = [
     "AgentSandboxError",
     "BaseModule",
+    "BudgetSpent",
     "ConfigError",
     "DataError",
     "InputError",
@@ -79,6 +82,7 @@ __all__ = [
     "TemplateError",
     "TemporaryError",
     "Unfinished",
+    "Usage",
     "Wait",
     "log_event",
     "log_json",

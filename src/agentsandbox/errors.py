@@ -6,6 +6,7 @@ AgentSandboxError
 │       ├── OtherRun    the run id has been used with a different input or definition
 │       └── Unfinished  an interrupted run has the same pipeline and input
 ├── PermanentError      fails a step with no retry
+│   ├── BudgetSpent     the budget allows no more paid calls; the run stops
 │   ├── ConfigError     a module's config or arguments do not fit it
 │   ├── TemplateError   a template cannot be compiled or rendered
 │   └── DataError       a value cannot be stored, read or written as asked
@@ -80,6 +81,10 @@ class OtherRun(InputError):
 
 class PermanentError(AgentSandboxError):
     """Raise this in a module to fail its step at once, with no retry."""
+
+
+class BudgetSpent(PermanentError):
+    """The budget allows no more paid calls. Do not handle it: the run stops either way."""
 
 
 class ConfigError(PermanentError):

@@ -5,10 +5,11 @@ import logging
 from collections.abc import Awaitable, Callable, Generator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from agentsandbox.modules.environment import Variables
 from agentsandbox.modules.resources import resource
+from agentsandbox.modules.usage import Usage
 from agentsandbox.observe import tracing
 from agentsandbox.observe.redaction import mask_record
 
@@ -36,6 +37,14 @@ class Trace(NamedTuple):
     """Empty unless tracing is on."""
 
 
+class Meter(Protocol):
+    """An attempt's way to its run's budget. Any thread may call it."""
+
+    def check(self, path: str, model: str, priced: bool) -> None: ...
+
+    def spend(self, path: str, usage: Usage) -> None: ...
+
+
 class _Log(logging.LoggerAdapter[logging.Logger]):
     def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, Any]:
         """The standard adapter drops the caller's own `extra`."""
@@ -60,6 +69,7 @@ class Step:
     _barrier: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
     _pipeline: str = field(default="", repr=False)
     _trace: Trace | None = field(default=None, repr=False)
+    _meter: Meter | None = field(default=None, repr=False)
 
     @property
     def key(self) -> str:
@@ -94,6 +104,19 @@ class Step:
         """Stream a value to whoever follows the run's events. It is not stored."""
         if self._listener:
             self._listener(self.path, data)
+
+    def check_budget(self, model: str = "", *, priced: bool = True) -> None:
+        """Call this right before a paid call. It raises `BudgetSpent` if the call may not start.
+
+        `priced=False` says that the cost of `model` is not known, which a `cost` budget refuses.
+        """
+        if self._meter:
+            self._meter.check(self.path, model, priced)
+
+    def spend(self, usage: Usage) -> None:
+        """Record what a call used. It counts even if the attempt goes on to fail."""
+        if self._meter:
+            self._meter.spend(self.path, usage)
 
     @property
     def env(self) -> Mapping[str, str]:
