@@ -25,7 +25,7 @@ async def test_an_older_format_is_migrated_and_a_newer_one_refused(store_url, mo
         later_release.setattr(module, "MIGRATIONS", [*module.MIGRATIONS, migration])
         for _ in range(2):
             assert await open_store(store_url).read("run") == [b"a"]
-    with pytest.raises(StoreError, match=r"has format 2.*up to 1.*Upgrade"):
+    with pytest.raises(StoreError, match=r"has format 3.*up to 2.*Upgrade"):
         await open_store(store_url).read("run")
 
 

@@ -67,6 +67,16 @@ class Letter:
     data: bytes
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A value that belongs to no run."""
+
+    key: str
+    version: int
+    """Rises with each write, by any amount. It never comes back, even if the key is deleted."""
+    data: bytes
+
+
 class Store(Protocol):
     """Any thread and any event loop may call a store. It connects when first used.
 
@@ -135,6 +145,20 @@ class Store(Protocol):
 
     async def remember(self, key: str, data: bytes, seconds: float) -> None:
         """Keeps a value for all runs, replacing any other. Expired values are cleared away."""
+
+    async def entry(self, key: str) -> Entry | None:
+        """None if there is no such key."""
+
+    async def entries(
+        self, prefix: str = "", *, after: str = "", limit: int | None = None
+    ) -> list[Entry]:
+        """Those whose keys have the prefix and come after `after`, in the order of code points."""
+
+    async def put(self, key: str, data: bytes | None, version: int) -> bool:
+        """Writes an entry, or with None deletes it, if it is still at `version`; 0 means absent.
+
+        Raises `InputError` unless the key is 1 to 500 characters of valid Unicode, without NUL.
+        """
 
     async def close(self) -> None:
         """Lets go of connections and files. The store connects again if it is used again."""

@@ -1,6 +1,6 @@
 """What every store does alike: deciding who may take a run, and which runs are interrupted."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from agentsandbox.errors import RunBusy
 from agentsandbox.stores import owners
 from agentsandbox.stores.base import LEASE_SECONDS, Commit, Lease, RunInfo, Status
+from agentsandbox.stores.entries import EntryTable
 
 Row = tuple[int, str, str, str, Status, float, float, float | None, str | None]
 """A run's key, the fields of `RunInfo` as stored, and its owner unless the lease has expired."""
@@ -42,7 +43,7 @@ class Filter:
         )
 
 
-class LeasingStore(ABC):
+class LeasingStore(EntryTable):
     """Gives a store `claim` and `runs`. Keys rise with each new run, and are never used again."""
 
     url: str

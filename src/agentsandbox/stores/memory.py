@@ -1,6 +1,5 @@
 """A store that lasts as long as the object does."""
 
-import threading
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from itertools import islice
 
 from agentsandbox.stores import owners
 from agentsandbox.stores.base import FINISHED, Commit, Lease, Letter, Status
+from agentsandbox.stores.entries import MemoryEntries
 from agentsandbox.stores.leasing import Filter, Holder, LeasingStore, Row
 
 
@@ -35,14 +35,14 @@ class _Run:
         return self.key, self.id, self.name, self.fingerprint, self.status, *times, owner
 
 
-class MemoryStore(LeasingStore):
+class MemoryStore(MemoryEntries, LeasingStore):
     """Keeps runs in this process only, with the behaviour of the durable stores."""
 
     url = "memory://"
     durable = False
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        super().__init__()
         self._keys = counter(1)
         self._runs: dict[str, _Run] = {}
         self._by_fingerprint: dict[str, dict[str, _Run]] = {}

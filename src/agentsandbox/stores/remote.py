@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import os
+import time
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Generic, Protocol, TypeVar
 
 from agentsandbox.errors import StoreError
-from agentsandbox.stores.base import Commit
 from agentsandbox.stores.pools import Pool, close_soon
 
 C = TypeVar("C")
@@ -20,6 +20,8 @@ REPLY_SECONDS = 20.0
 LONGEST_PAUSE = 2.0
 LARGEST_COMMIT = 500_000_000
 """Bytes for one run. A server hangs up on much more, which would pass for an endless outage."""
+RECEIPT_SECONDS = 86_400
+"""How long a server remembers that a `put` won, since its entry may be overwritten at once."""
 
 _log = logging.getLogger("agentsandbox.store")
 
@@ -48,16 +50,28 @@ def new_stamp() -> int:
     return int.from_bytes(os.urandom(8)) >> 2
 
 
-def check_sizes(commits: Sequence[Commit]) -> None:
+def check_sizes(sizes: Iterable[int]) -> None:
     """Refuses what is too large for one message to a server."""
     total = 0
-    for commit in commits:
-        total += (size := sum(map(len, commit.records)))
+    for size in sizes:
+        total += size
         if size > LARGEST_COMMIT or total > 2 * LARGEST_COMMIT:
             raise StoreError(
                 f"A commit of {total // 1_000_000} MB is too large for the store. "
                 "Keep values this large in files, and pass their paths."
             )
+
+
+async def by_receipt(put: Awaitable[object], url: str) -> bool:
+    """Whether a `put` won. A refusal proves nothing once its receipt could have expired."""
+    began = time.time()
+    won = bool(await put)
+    if not won and time.time() - began >= RECEIPT_SECONDS:
+        raise StoreError(
+            f"The store {url} was away for too long to tell whether an entry was written. "
+            "Read the entry before you write it again."
+        )
+    return won
 
 
 class Remote(Generic[C]):

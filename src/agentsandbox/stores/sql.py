@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from agentsandbox.stores.base import Letter
+from agentsandbox.stores.base import Entry, Letter
 from agentsandbox.stores.leasing import Filter, LeasingStore, Row
 
 
@@ -33,7 +33,7 @@ class SqlStore(LeasingStore):
             " CASE WHEN expires_at > {now} THEN owner END"
             f" FROM {{schema}}.runs WHERE {where} ORDER BY {order} DESC LIMIT ?",
             *values,
-            2**62 if count is None else min(count, 2**62),
+            _at_most(count),
         )
 
     async def questions(
@@ -53,6 +53,20 @@ class SqlStore(LeasingStore):
         query = "SELECT data FROM {schema}.memos WHERE key = ? AND expires_at > {now}"
         rows = await self._select(query, key)
         return rows[0][0] if rows else None
+
+    async def _entries(self, low: str, high: str, limit: int | None) -> list[Entry]:
+        rows = await self._select(
+            "SELECT key, version, data FROM {schema}.entries"
+            " WHERE key >= ? AND key < ? ORDER BY key LIMIT ?",
+            low,
+            high,
+            _at_most(limit),
+        )
+        return [Entry(*row) for row in rows]
+
+
+def _at_most(limit: int | None) -> int:
+    return 2**62 if limit is None else max(0, min(limit, 2**62))
 
 
 def _where(*conditions: tuple[str, object]) -> tuple[str, list[object]]:

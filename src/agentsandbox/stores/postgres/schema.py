@@ -57,6 +57,24 @@ MIGRATIONS = [
     );
     CREATE INDEX ON {schema}.memos (expires_at);
     """,
+    # No table changes, so a process that is connected in format 1 can go on writing.
+    """
+    CREATE INDEX ON {schema}.runs (status, wake_at)
+        WHERE status <> 'succeeded' AND status <> 'failed' AND status <> 'cancelled';
+    CREATE INDEX ON {schema}.questions (number);
+    CREATE TABLE {schema}.entries (
+        key text COLLATE "C" PRIMARY KEY,
+        version bigint GENERATED ALWAYS AS IDENTITY,
+        data bytea NOT NULL
+    );
+    CREATE TABLE {schema}.receipts (stamp bigint PRIMARY KEY, expires_at float8 NOT NULL);
+    CREATE INDEX ON {schema}.receipts (expires_at);
+    -- The letters that no owner has said it has seen.
+    CREATE TABLE {schema}.unread (run bigint, number bigint, PRIMARY KEY (run, number));
+    INSERT INTO {schema}.unread SELECT run, max(number) FROM {schema}.letters
+    WHERE (SELECT status FROM {schema}.runs WHERE key = run) IN ('running', 'waiting')
+    GROUP BY run;
+    """,
 ]
 
 

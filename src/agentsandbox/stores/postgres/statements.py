@@ -146,3 +146,27 @@ REMEMBER = """
     INSERT INTO {schema}.memos VALUES ($1, {now} + $3, $2)
     ON CONFLICT (key) DO UPDATE SET expires_at = excluded.expires_at, data = excluded.data
 """
+
+# Without the receipt, a repeat would create again what another caller has since deleted.
+PUT = """
+    WITH created AS (
+        INSERT INTO {schema}.entries (key, data) SELECT $1::text, $2::bytea
+        WHERE $3::bigint = 0 AND NOT EXISTS (SELECT FROM {schema}.receipts WHERE stamp = $4)
+        ON CONFLICT DO NOTHING RETURNING key
+    ), replaced AS (
+        UPDATE {schema}.entries SET version = DEFAULT, data = $2
+        WHERE key = $1 AND version = $3 AND $2 IS NOT NULL RETURNING key
+    ), deleted AS (
+        DELETE FROM {schema}.entries WHERE key = $1 AND version = $3 AND $2 IS NULL RETURNING key
+    ), swept AS (
+        DELETE FROM {schema}.receipts WHERE stamp = ANY(ARRAY(
+            SELECT stamp FROM {schema}.receipts WHERE expires_at <= {now}
+            ORDER BY expires_at LIMIT 100 FOR UPDATE SKIP LOCKED
+        ))
+    )
+    INSERT INTO {schema}.receipts SELECT $4, {now} + $5
+    FROM (TABLE created UNION ALL TABLE replaced UNION ALL TABLE deleted) won
+    RETURNING true
+"""
+
+RECEIPT = "SELECT true FROM {schema}.receipts WHERE stamp = $1"

@@ -14,7 +14,7 @@ from agentsandbox.stores.formats import pack, unpack
 from agentsandbox.stores.leasing import Holder, advance, only_appends
 from agentsandbox.stores.postgres import statements
 from agentsandbox.stores.postgres.driver import PostgresDriver
-from agentsandbox.stores.remote import Remote, check_sizes, new_stamp
+from agentsandbox.stores.remote import RECEIPT_SECONDS, Remote, by_receipt, check_sizes, new_stamp
 from agentsandbox.stores.sql import SqlStore
 
 
@@ -29,7 +29,7 @@ class PostgresStore(SqlStore):
     async def commit(self, commits: Sequence[Commit]) -> list[bool]:
         if not commits:
             return []
-        check_sizes(commits)
+        check_sizes([sum(map(len, commit.records)) for commit in commits])
         # Rows are always locked in the order of their keys, so that calls do not deadlock.
         lone = len(commits) == 1
         ordered = commits if lone else sorted(commits, key=lambda commit: commit.lease.key or 0)
@@ -112,6 +112,18 @@ class PostgresStore(SqlStore):
 
     async def remember(self, key: str, data: bytes, seconds: float) -> None:
         await self._select(statements.REMEMBER, key, data, seconds)
+
+    async def _put(self, key: str, data: bytes | None, version: int) -> bool:
+        check_sizes([len(data or b"")])
+        stamp = new_stamp()
+
+        async def work(db: Connection) -> object:
+            values = key, data, version, stamp, RECEIPT_SECONDS
+            won = await db.fetchval(self._sql(statements.PUT), *values)
+            # A statement of its own sees an earlier try that the first had to wait for.
+            return won or await db.fetchval(self._sql(statements.RECEIPT), stamp)
+
+        return await by_receipt(self._remote.call(work), self.url)
 
     async def close(self) -> None:
         await self._remote.close()

@@ -11,7 +11,19 @@ from redis.asyncio.connection import AbstractConnection, ConnectionPool
 from agentsandbox.errors import StoreError
 from agentsandbox.stores import formats, urls
 
-MIGRATIONS = [""]
+MIGRATIONS = [
+    "",
+    """
+    local P, call = KEYS[1], redis.call
+    for _, status in ipairs({'running', 'waiting'}) do
+      for _, id in ipairs(call('ZRANGE', P..'status:'..status, 0, -1)) do
+        local wake_at = call('HGET', P..'run:'..id, 'wake_at')
+        if tonumber(wake_at) then call('ZADD', P..'wakes', wake_at, id) end
+        if call('EXISTS', P..'mail:'..id) == 1 then call('SADD', P..'unread', id) end
+      end
+    end
+    """,
+]
 """Lua, given the prefix as KEYS[1]. Format 1 needs nothing set up."""
 
 SETTINGS = {

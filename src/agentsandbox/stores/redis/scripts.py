@@ -221,3 +221,28 @@ for _, id in ipairs(question_id and {question_id} or call('ZRANGE', P..index, 0,
 end
 return open
 """)
+
+ENTRIES = Script("""
+local low, high, count = unpack(request)
+local found = {}
+for i, key in ipairs(call('ZRANGEBYLEX', P..'entries', low, high, 'LIMIT', 0, count)) do
+  found[i] = {key, unpack(call('HMGET', P..'entry:'..key, 'version', 'data'))}
+end
+return found
+""")
+
+PUT = Script("""
+local key, version, stamp, seconds = unpack(request)
+local entry, receipt, data = P..'entry:'..key, P..'receipt:'..stamp, blob()
+if call('EXISTS', receipt) == 1 then return 1 end
+if (call('HGET', entry, 'version') or '0') ~= version then return 0 end
+if data then
+  call('HSET', entry, 'version', call('INCR', P..'counter'), 'data', data)
+  call('ZADD', P..'entries', 0, key)
+else
+  call('DEL', entry)
+  call('ZREM', P..'entries', key)
+end
+call('SET', receipt, 1, 'EX', seconds)
+return 1
+""")

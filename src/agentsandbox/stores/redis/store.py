@@ -8,11 +8,11 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import NoScriptError
 
 from agentsandbox.stores import formats, owners
-from agentsandbox.stores.base import FINISHED, Commit, Lease, Letter
+from agentsandbox.stores.base import FINISHED, Commit, Entry, Lease, Letter
 from agentsandbox.stores.leasing import Filter, Holder, LeasingStore, Row, advance
 from agentsandbox.stores.redis import scripts
 from agentsandbox.stores.redis.driver import RedisDriver, send
-from agentsandbox.stores.remote import Remote, check_sizes, new_stamp
+from agentsandbox.stores.remote import RECEIPT_SECONDS, Remote, by_receipt, check_sizes, new_stamp
 
 _PAGE = 1000
 """Runs for each script that lists or deletes. The server does nothing else while one runs."""
@@ -34,7 +34,7 @@ class RedisStore(LeasingStore):
     async def commit(self, commits: Sequence[Commit]) -> list[bool]:
         if not commits:
             return []
-        check_sizes(commits)
+        check_sizes([sum(map(len, commit.records)) for commit in commits])
         blobs: list[bytes] = []
         for commit in commits:
             blobs.append(_frame(commit.records))
@@ -114,6 +114,23 @@ class RedisStore(LeasingStore):
         name, ms = f"{self._prefix}memo:{key}", int(min(seconds, 1e12) * 1000)
         command = ("SET", name, data, "PX", ms) if ms > 0 else ("DEL", name)
         await self._remote.call(lambda link: send(link, *command))
+
+    async def _entries(self, low: str, high: str, limit: int | None) -> list[Entry]:
+        found: list[Entry] = []
+        start = f"[{low}"
+        while size := _PAGE if limit is None else min(_PAGE, limit - len(found)):
+            page = await self._run(scripts.ENTRIES, (start, f"({high}", size))
+            found += [Entry(key.decode(), int(version), data) for key, version, data in page]
+            if len(page) < size:
+                break
+            start = f"({found[-1].key}"
+        return found
+
+    async def _put(self, key: str, data: bytes | None, version: int) -> bool:
+        check_sizes([len(data or b"")])
+        request = key, str(version), str(new_stamp()), RECEIPT_SECONDS
+        blobs = () if data is None else (data,)
+        return await by_receipt(self._run(scripts.PUT, request, *blobs), self.url)
 
     async def close(self) -> None:
         await self._remote.close()

@@ -46,6 +46,20 @@ MIGRATIONS = [
     CREATE TABLE memos (key TEXT PRIMARY KEY, expires_at REAL NOT NULL, data BLOB NOT NULL);
     CREATE INDEX memos_by_expiry ON memos (expires_at)
     """,
+    # No table changes, so a process that has the file open in format 1 can go on writing.
+    """
+    CREATE TABLE entries (
+        version INTEGER PRIMARY KEY AUTOINCREMENT,
+        key TEXT NOT NULL UNIQUE,
+        data BLOB NOT NULL
+    );
+    CREATE INDEX runs_unfinished ON runs (status, wake_at)
+        WHERE status <> 'succeeded' AND status <> 'failed' AND status <> 'cancelled';
+    -- The letters that no owner has said it has seen.
+    CREATE TABLE unread (run INTEGER, number INTEGER, PRIMARY KEY (run, number)) WITHOUT ROWID;
+    INSERT INTO unread SELECT run, max(number) FROM letters JOIN runs ON key = run
+        WHERE status IN ('running', 'waiting') GROUP BY run
+    """,
 ]
 
 # Closing any descriptor of a file drops all the locks that the process holds on it, so no thread

@@ -96,6 +96,9 @@ class SqliteStore(SqlStore):
     async def remember(self, key: str, data: bytes, seconds: float) -> None:
         await self._change(lambda db: writes.remember(db, key, data, seconds))
 
+    async def _put(self, key: str, data: bytes | None, version: int) -> bool:
+        return await self._change(lambda db: writes.put(db, key, data, version))
+
     async def close(self) -> None:
         await self._database.close()
 

@@ -119,3 +119,14 @@ def remember(db: Connection, key: str, data: bytes, seconds: float) -> None:
     now = time.time()
     db.execute("DELETE FROM memos WHERE expires_at <= ?", (now,))
     db.execute("REPLACE INTO memos VALUES (?, ?, ?)", (key, now + seconds, data))
+
+
+def put(db: Connection, key: str, data: bytes | None, version: int) -> bool:
+    found = db.execute("SELECT version FROM entries WHERE key = ?", (key,)).fetchone()
+    if version != (found[0] if found else 0):
+        return False
+    if data is None:
+        db.execute("DELETE FROM entries WHERE key = ?", (key,))
+    else:
+        db.execute("REPLACE INTO entries (key, data) VALUES (?, ?)", (key, data))
+    return True
