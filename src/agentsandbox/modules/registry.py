@@ -18,6 +18,7 @@ _BUILTIN_FILES = {
     "http": "web.calling",
     "human": "waiting",
     "logger": "basic",
+    "mcp_tool": "mcp",
     "notification": "notification",
     "pipeline": "control",
     "python": "sandbox",

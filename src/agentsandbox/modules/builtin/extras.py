@@ -9,6 +9,7 @@ _LIBRARIES = {
     "grpc": ("grpc", "grpc_health"),
     "http": ("aiohttp",),
     "mail": ("aiosmtplib",),
+    "mcp": ("mcp",),
     "sql": ("sqlalchemy",),
 }
 
