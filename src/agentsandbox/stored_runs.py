@@ -24,10 +24,18 @@ class StoredRuns:
         *,
         name: str | None = None,
         statuses: Collection[Status] = (),
+        search: str = "",
+        before: int | None = None,
         limit: int | None = None,
     ) -> list[RunInfo]:
-        """The runs that match, newest first. `name` is the pipeline's."""
-        return await self.store.runs(name=name, statuses=statuses, limit=limit)
+        """The runs that match, newest first. `name` is the pipeline's.
+
+        `search` is a part of the run's id or of that name. For the next page, give the last
+        run's `cursor` as `before`.
+        """
+        return await self.store.runs(
+            name=name, statuses=statuses, search=search, before=before, limit=limit
+        )
 
     async def show(
         self,

@@ -41,6 +41,27 @@ async def test_a_store_saved_in_each_released_format_still_works(saved, request)
     assert (run.id, run.name, run.wake_at) == ("run", "triage", 1234.5)
     assert await store.questions() == [Letter("run", "q", b"?")]
     assert await store.mail({"run": 0}) == [Letter("run", "signal", b"!")]
-    assert await commit(store, await store.claim("run"), b"d")
+    assert await store.due() == [run]
+    assert await commit(store, await store.claim("run"), b"d", release="waiting")
+    assert await store.counts() == {("triage", "waiting"): 1}
+    assert len(await store.due()) == 1, "its signal has not been seen"
+    kept = [(entry.key, entry.data) for entry in await store.entries()]
+    assert kept == ([] if saved.stem.endswith("1") else [("kept", b"k")])
+    assert await store.put("new", b"", 0)
+    assert (await store.entries())[-1].version == max(e.version for e in await store.entries())
     assert await store.read("run") == [b"a", b"b", b"c", b"d"]
     await create(store, "another")
+
+
+async def test_a_timer_that_format_1_has_moved_on_is_not_due(redis_server):
+    """Format 1 writes a run's fields, and knows nothing of the index of timers."""
+    url = redis_server.new_store_url()
+    store, prefix = open_store(url), url.rpartition("=")[2]
+    for run_id in ("ended", "put off", "pruned", "due"):
+        await create(store, run_id, release="waiting", wake_at=1.0)
+    with import_module("redis").Redis.from_url(redis_server.url) as client:
+        client.hset(f"{prefix}:run:ended", mapping={"status": "succeeded", "wake_at": ""})
+        client.hset(f"{prefix}:run:put off", "wake_at", "1e12")
+        client.delete(f"{prefix}:run:pruned")
+        assert [run.id for run in await store.due()] == ["due"]
+        assert client.zrange(f"{prefix}:wakes", 0, -1) == [b"due", b"put off"]

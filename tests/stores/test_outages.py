@@ -176,3 +176,37 @@ async def test_a_wrong_password_is_named_but_not_shown(server):
     with pytest.raises(StoreError, match="Check the user and password") as raised:
         await open_store(server.url.replace("s3cret", "m1stake")).runs()
     assert "m1stake" not in str(raised.value)
+
+
+@pytest.mark.parametrize("theirs", [b"theirs", None], ids=["overwritten", "deleted"])
+async def test_a_put_whose_reply_is_lost_knows_that_it_won(relay, theirs):
+    other = open_store(relay.direct_url)
+
+    async def overtake():
+        assert await other.put("doomed", theirs, (await other.entry("doomed")).version)
+
+    await relay.store.put("warm", b"", 0)
+    relay.lose_after, relay.meanwhile = b"doomed", overtake
+    assert await relay.store.put("doomed", b"mine", 0)
+    left = [entry.data for entry in await other.entries("doomed")]
+    assert (relay.lost, left) == (1, [theirs] if theirs else [])
+
+
+async def test_a_put_whose_reply_is_lost_knows_that_it_lost(relay):
+    await relay.store.put("doomed", b"same", 0)
+    relay.lose_after = b"doomed"
+    assert (await relay.store.put("doomed", b"same", 0), relay.lost) == (False, 1)
+
+
+async def test_a_delete_whose_reply_is_lost_knows_that_it_won(relay):
+    await relay.store.put("doomed", b"", 0)
+    version = (await relay.store.entry("doomed")).version
+    relay.lose_after = b"doomed"
+    assert (await relay.store.put("doomed", None, version), relay.lost) == (True, 1)
+
+
+async def test_a_put_that_outlasts_its_receipt_does_not_guess(relay, monkeypatch):
+    await relay.store.put("k", b"", 0)
+    monkeypatch.setattr(remote, "RECEIPT_SECONDS", 0)
+    with pytest.raises(StoreError, match="too long to tell"):
+        await relay.store.put("k", b"", 0)

@@ -109,7 +109,11 @@ class RunHandle:
         runner.cancel()
         return await runner.execute()
 
-    async def interrupt(self) -> RunResult:
-        """Stops the run so that it can be resumed. Steps that are running will run again."""
+    async def interrupt(self, *, hand_over: bool = False) -> RunResult:
+        """Stops the run so that it can be resumed. Steps that are running will run again.
+
+        It stays paused, unless `hand_over` leaves it for a server to take up.
+        """
+        self._runner.hands_over |= hand_over
         self._runner.interrupt()
         return await self.wait()

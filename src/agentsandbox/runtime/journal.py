@@ -91,6 +91,7 @@ class Journal:
         """
         if not self.releasing:
             self.releasing, self.next.release, self.next.wake_at = True, status, wake_at
+            self.next.seen = self.letters_seen
             self._last = self._ask_for_commit()
         try:
             await self._wait_for(self._last)

@@ -26,6 +26,9 @@ _GRACE_SECONDS = 5
 
 
 class Runner:
+    hands_over = False
+    """Whether an interrupted run is left for a server to take up, rather than paused."""
+
     def __init__(self, claimed: Claim, store: Store, options: Options) -> None:
         self.store, self._options = store, options
         self.watchers = Watchers(asyncio.get_running_loop())
@@ -146,7 +149,8 @@ class Runner:
             await asyncio.wait(stopping, timeout=_GRACE_SECONDS)
         if self.journal:
             wake_at = wake_time(self.run) if status == "waiting" else None
-            if not await self.journal.release(status, wake_at):
+            left = "running" if self.hands_over and status == "interrupted" else status
+            if not await self.journal.release(left, wake_at):
                 return "interrupted"
             if status in FINISHED and not (self.store.durable or self.run.named):
                 await self.store.delete([self.run.id])

@@ -1,7 +1,7 @@
 """What a store does. It keeps bytes, and knows nothing of what a run's records mean."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol
 
 Status = Literal["running", "interrupted", "waiting", "partial", "succeeded", "failed", "cancelled"]
@@ -25,6 +25,8 @@ class RunInfo:
     """When it was last claimed or released."""
     wake_at: float | None = None
     """For a waiting run, when time alone will move it."""
+    cursor: int = field(default=0, compare=False)
+    """Give it as `before` to list the runs that are older, even once this one is pruned."""
 
 
 @dataclass(slots=True, eq=False)
@@ -49,13 +51,18 @@ class Commit:
     create: tuple[str, str] | None = None
     """The name and fingerprint of a new run, which the lease then owns."""
     release: Status | None = None
-    """Gives up the lease, and leaves the run with this status."""
+    """Gives up the lease, and leaves the run with this status.
+
+    `running` hands the run over: it is listed as interrupted, and is `due` at once.
+    """
     wake_at: float | None = None
     """Goes with `release`."""
     asked: Sequence[tuple[str, bytes]] = ()
     """Questions that open, by an id that is unique in the store. One that is open is replaced."""
     closed: Sequence[str] = ()
     """Questions that close, after `asked` is applied. One that is not open is ignored."""
+    seen: int = 0
+    """Goes with `release`: how many of the run's letters have been acted on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +72,8 @@ class Letter:
     run_id: str
     id: str
     data: bytes
+    cursor: int = field(default=0, compare=False)
+    """Of a question. Give it as `after` to list those that are newer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,8 +120,8 @@ class Store(Protocol):
     async def renew(self, leases: Collection[Lease]) -> list[Lease]:
         """Extends the leases, and returns those that another owner has taken."""
 
-    async def read(self, run_id: str) -> list[bytes]:
-        """The run's records, in order; none if there is no such run."""
+    async def read(self, run_id: str, start: int = 0) -> list[bytes]:
+        """The run's records in order, without the first `start`; none if there is no such run."""
 
     async def runs(
         self,
@@ -122,9 +131,24 @@ class Store(Protocol):
         fingerprint: str | None = None,
         statuses: Collection[Status] = (),
         updated_before: float | None = None,
+        search: str = "",
+        before: int | None = None,
         limit: int | None = None,
     ) -> list[RunInfo]:
-        """The runs that match every filter given, newest first."""
+        """The runs that match every filter given, newest first.
+
+        `search` is a part of the id or the name, with A to Z in either case.
+        """
+
+    async def due(self, limit: int | None = None) -> list[RunInfo]:
+        """The runs that a server should take up. It is cheap enough to poll.
+
+        They are those whose owner has died, let its lease expire or handed them over, and those
+        that wait with a `wake_at` that has come or a letter that no release has `seen`.
+        """
+
+    async def counts(self, since: float | None = None) -> dict[tuple[str, Status], int]:
+        """By name and status: every unfinished run, and the finished ones created since then."""
 
     async def delete(self, run_ids: Collection[str]) -> list[str]:
         """Deletes, whole, those of the runs that are finished, and returns their ids."""
@@ -136,9 +160,17 @@ class Store(Protocol):
         """For each run id, its letters in the order posted, after the number already seen."""
 
     async def questions(
-        self, *, run_id: str | None = None, question_id: str | None = None
+        self,
+        *,
+        run_id: str | None = None,
+        question_id: str | None = None,
+        after: int = 0,
+        limit: int | None = None,
     ) -> list[Letter]:
         """The open questions, oldest first, apart from those with a letter of the same id."""
+
+    async def count_questions(self) -> int:
+        """How many `questions` would list in all."""
 
     async def recall(self, key: str) -> bytes | None:
         """What was remembered under the key, unless it has expired."""

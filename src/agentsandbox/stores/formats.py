@@ -43,19 +43,26 @@ def pack(records: Sequence[bytes]) -> bytes:
     return b"".join([struct.pack(f"<{len(records)}I", *map(len, records)), *records])
 
 
-def unpack(chunks: Iterable[Sequence[Any]], url: str) -> list[bytes]:
-    """The records in a journal's chunks, each given with the journal's size after it."""
+def unpack(chunks: Iterable[Sequence[Any]], url: str, first: int = 0) -> list[bytes]:
+    """The records from `first` on, in chunks that are each given with the journal's size after it.
+
+    They begin with the last chunk that ends by `first`, if there is one. Only its size is read.
+    """
     records: list[bytes] = []
+    skipped = 0
     for size, chunk in chunks:
-        count = size - len(records)
+        if size <= first:
+            skipped = size
+            continue
+        count = size - skipped - len(records)
         if count == 1:
             records.append(chunk)
             continue
         start = 4 * count
         lengths = struct.unpack_from(f"<{count}I", chunk) if 0 < start <= len(chunk) else None
         if lengths is None or start + sum(lengths) != len(chunk):
-            raise corrupt(url, f"a journal cannot be read past record {len(records)}")
+            raise corrupt(url, f"a journal cannot be read past record {skipped + len(records)}")
         for length in lengths:
             records.append(chunk[start : start + length])
             start += length
-    return records
+    return records[first - skipped :]

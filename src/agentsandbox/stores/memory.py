@@ -1,15 +1,16 @@
 """A store that lasts as long as the object does."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count as counter
-from itertools import islice
+from itertools import islice, takewhile
 
 from agentsandbox.stores import owners
 from agentsandbox.stores.base import FINISHED, Commit, Lease, Letter, Status
 from agentsandbox.stores.entries import MemoryEntries
-from agentsandbox.stores.leasing import Filter, Holder, LeasingStore, Row
+from agentsandbox.stores.leasing import Filter, Holder, LeasingStore, Row, Tally
 
 
 @dataclass(slots=True)
@@ -25,6 +26,7 @@ class _Run:
     status: Status = "running"
     wake_at: float | None = None
     epoch: int = 1
+    seen: int = 0
     records: list[bytes] = field(default_factory=list)
     letters: dict[str, Letter] = field(default_factory=dict)
     asked: dict[str, None] = field(default_factory=dict)
@@ -33,6 +35,11 @@ class _Run:
         times = self.created_at, self.updated_at, self.wake_at
         owner = self.owner if self.expires_at > now else None
         return self.key, self.id, self.name, self.fingerprint, self.status, *times, owner
+
+    def may_be_due(self, now: float) -> bool:
+        if self.status != "waiting":
+            return self.status == "running"
+        return len(self.letters) > self.seen or (self.wake_at is not None and self.wake_at <= now)
 
 
 class MemoryStore(MemoryEntries, LeasingStore):
@@ -45,6 +52,7 @@ class MemoryStore(MemoryEntries, LeasingStore):
         super().__init__()
         self._keys = counter(1)
         self._runs: dict[str, _Run] = {}
+        self._unfinished: dict[str, _Run] = {}
         self._by_fingerprint: dict[str, dict[str, _Run]] = {}
         self._questions: dict[str, Letter] = {}
         self._memos: dict[str, tuple[bytes, float]] = {}
@@ -69,7 +77,8 @@ class MemoryStore(MemoryEntries, LeasingStore):
         for question_id, data in commit.asked:
             if (old := self._questions.get(question_id)) and old.run_id != run.id:
                 del self._runs[old.run_id].asked[question_id]
-            self._questions[question_id] = Letter(run.id, question_id, data)
+            cursor = old.cursor if old else next(self._keys)
+            self._questions[question_id] = Letter(run.id, question_id, data, cursor)
             run.asked[question_id] = None
         for question_id in commit.closed:
             if question_id in run.asked:
@@ -77,6 +86,9 @@ class MemoryStore(MemoryEntries, LeasingStore):
         if commit.release:
             run.status, run.wake_at = commit.release, commit.wake_at
             run.owner, run.updated_at = None, time.time()
+            run.seen = max(run.seen, commit.seen)
+            if run.status in FINISHED:
+                del self._unfinished[run.id]
         return True
 
     def _create(self, run_id: str, name: str, fingerprint: str) -> _Run:
@@ -84,6 +96,7 @@ class MemoryStore(MemoryEntries, LeasingStore):
         lease = now + self.lease_seconds, owners.this_process()
         run = _Run(next(self._keys), run_id, name, fingerprint, now, now, *lease)
         self._runs[run_id] = self._by_fingerprint.setdefault(fingerprint, {})[run_id] = run
+        self._unfinished[run_id] = run
         return run
 
     async def _take(self, run_id: str, dead_owner: str) -> Lease | Holder | None:
@@ -96,6 +109,7 @@ class MemoryStore(MemoryEntries, LeasingStore):
             run.owner, run.expires_at = owners.this_process(), now + self.lease_seconds
             run.status, run.wake_at, run.updated_at = "running", None, now
             run.epoch += 1
+            self._unfinished[run_id] = run
             return Lease(run_id, run.epoch, len(run.records), run.key)
 
     async def renew(self, leases: Collection[Lease]) -> list[Lease]:
@@ -108,9 +122,9 @@ class MemoryStore(MemoryEntries, LeasingStore):
                     lost.append(lease)
         return lost
 
-    async def read(self, run_id: str) -> list[bytes]:
+    async def read(self, run_id: str, start: int = 0) -> list[bytes]:
         with self._lock:
-            return list(run.records) if (run := self._runs.get(run_id)) else []
+            return run.records[start:] if (run := self._runs.get(run_id)) else []
 
     async def _list(self, wanted: Filter, before: int | None, count: int | None) -> list[Row]:
         with self._lock:
@@ -120,8 +134,24 @@ class MemoryStore(MemoryEntries, LeasingStore):
             elif wanted.fingerprint is not None:
                 runs = self._by_fingerprint.get(wanted.fingerprint, {})
             now = time.time()
-            older = (run for run in reversed(runs.values()) if not before or run.key < before)
+            older = (run for run in reversed(runs.values()) if before is None or run.key < before)
             return list(islice(filter(wanted.matches, (run.row(now) for run in older)), count))
+
+    async def _due(self, count: int | None) -> list[Row]:
+        with self._lock:
+            now = time.time()
+            return [run.row(now) for run in self._unfinished.values() if run.may_be_due(now)]
+
+    async def _tally(self, since: float | None) -> list[Tally]:
+        with self._lock:
+            now, runs = time.time(), list(self._unfinished.values())
+            if since is not None:
+                recent = takewhile(
+                    lambda run: run.created_at >= since, reversed(self._runs.values())
+                )
+                runs += [run for run in recent if run.status in FINISHED]
+            kinds = Counter((run.name, run.status, run.row(now)[-1]) for run in runs)
+            return [(*kind, count) for kind, count in kinds.items()]
 
     async def delete(self, run_ids: Collection[str]) -> list[str]:
         deleted = []
@@ -158,20 +188,31 @@ class MemoryStore(MemoryEntries, LeasingStore):
             ]
 
     async def questions(
-        self, *, run_id: str | None = None, question_id: str | None = None
+        self,
+        *,
+        run_id: str | None = None,
+        question_id: str | None = None,
+        after: int = 0,
+        limit: int | None = None,
     ) -> list[Letter]:
         with self._lock:
             ids: Iterable[str] = self._questions
             if question_id is not None:
                 ids = [question_id] if question_id in self._questions else []
             elif run_id is not None:
-                ids = self._runs[run_id].asked if run_id in self._runs else []
-            return [
+                asked = self._runs[run_id].asked if run_id in self._runs else {}
+                ids = sorted(asked, key=lambda id_: self._questions[id_].cursor)
+            found = (
                 question
                 for question in map(self._questions.__getitem__, ids)
-                if run_id in (None, question.run_id)
+                if question.cursor > after
+                and run_id in (None, question.run_id)
                 and question.id not in self._runs[question.run_id].letters
-            ]
+            )
+            return list(islice(found, limit))
+
+    async def count_questions(self) -> int:
+        return len(await self.questions())
 
     async def recall(self, key: str) -> bytes | None:
         data, expires_at = self._memos.get(key, (None, 0))

@@ -96,9 +96,16 @@ RENEW = """
 """
 
 READ = """
-    SELECT size, data FROM {schema}.chunks
-    WHERE run = (SELECT key FROM {schema}.runs WHERE id = $1) AND data IS NOT NULL ORDER BY size
+    WITH wanted AS (SELECT key FROM {schema}.runs WHERE id = $1)
+    SELECT size, CASE WHEN size > $2::bigint THEN data END FROM {schema}.chunks
+    WHERE run = (TABLE wanted) AND data IS NOT NULL AND size >= coalesce((
+        SELECT size FROM {schema}.chunks WHERE run = (TABLE wanted) AND size <= $2
+        ORDER BY size DESC LIMIT 1
+    ), 0)
+    ORDER BY size
 """
+
+SEEN = "DELETE FROM {schema}.unread WHERE run = $1 AND number <= $2"
 
 # In a transaction of its own with what follows it, whose snapshot is then taken after the wait.
 LOCK = "SELECT 1 FROM {schema}.runs WHERE id = ANY($1::text[]) ORDER BY key FOR UPDATE"
@@ -111,6 +118,8 @@ DELETE = """
         DELETE FROM {schema}.chunks WHERE run = ANY(ARRAY(SELECT key FROM gone))
     ), letters AS (
         DELETE FROM {schema}.letters WHERE run = ANY(ARRAY(SELECT key FROM gone))
+    ), unread AS (
+        DELETE FROM {schema}.unread WHERE run = ANY(ARRAY(SELECT key FROM gone))
     ), questions AS (
         DELETE FROM {schema}.questions WHERE run = ANY(ARRAY(SELECT key FROM gone))
     )
@@ -118,12 +127,17 @@ DELETE = """
 """
 
 POST = """
-    INSERT INTO {schema}.letters AS l
-    SELECT key, (SELECT coalesce(max(number), 0) + 1 FROM {schema}.letters WHERE run = key),
-        $2, $3, $4
-    FROM {schema}.runs WHERE id = $1
-    ON CONFLICT (run, id) DO UPDATE SET stamp = l.stamp WHERE l.stamp = excluded.stamp
-    RETURNING stamp
+    WITH posted AS (
+        INSERT INTO {schema}.letters AS l
+        SELECT key, (SELECT coalesce(max(number), 0) + 1 FROM {schema}.letters WHERE run = key),
+            $2, $3, $4
+        FROM {schema}.runs WHERE id = $1
+        ON CONFLICT (run, id) DO UPDATE SET stamp = l.stamp WHERE l.stamp = excluded.stamp
+        RETURNING run, number, stamp
+    ), marked AS (
+        INSERT INTO {schema}.unread SELECT run, number FROM posted ON CONFLICT DO NOTHING
+    )
+    SELECT stamp FROM posted
 """
 
 MAIL = """

@@ -21,6 +21,9 @@ from agentsandbox.stores.sql import SqlStore
 class PostgresStore(SqlStore):
     """Keeps runs in a database that processes on many hosts can share."""
 
+    _among = "= ANY(ARRAY({}))"
+    _contains = 'strpos(lower({} COLLATE "C"), ?) > 0'
+
     def __init__(self, url: str) -> None:
         driver = PostgresDriver(url)
         self.url, self._schema = driver.url, driver.schema
@@ -42,6 +45,10 @@ class PostgresStore(SqlStore):
                 # What refuses a repeat may be the earlier try, whose reply was lost.
                 values = commit.lease.run_id, _new_size(commit), stamp + n + 1
                 keys[n] = keys[n] or await db.fetchval(self._sql(statements.LANDED), *values)
+            # Apart from the commit, which would be slower for every run. If it is never done, the
+            # run is taken up once more for nothing.
+            if seen := [(keys[n], each.seen) for n, each in enumerate(ordered) if each.seen]:
+                await db.executemany(self._sql(statements.SEEN), seen)
             return keys
 
         landed = advance(ordered, await self._remote.call(work))
@@ -92,8 +99,9 @@ class PostgresStore(SqlStore):
         kept = set(map(tuple, await self._select(statements.RENEW, *columns, self.lease_seconds)))
         return [lease for lease, fence in held.items() if fence not in kept]
 
-    async def read(self, run_id: str) -> list[bytes]:
-        return unpack(await self._select(statements.READ, run_id), self.url)
+    async def read(self, run_id: str, start: int = 0) -> list[bytes]:
+        chunks = await self._select(statements.READ, run_id, min(start, 2**62))
+        return unpack(chunks, self.url, start)
 
     async def delete(self, run_ids: Collection[str]) -> list[str]:
         ids = list(dict.fromkeys(run_ids))

@@ -1,8 +1,8 @@
-"""One Lua script for each method. Each is atomic, and safe to repeat.
+"""The Lua scripts that write. Each is atomic, and safe to repeat.
 
 Keys, after the prefix:
 
-    format, counter         the format version; the last number given to a run or a question
+    format, counter         the format version; the last number of a run, question or entry
     run:ID                  a hash of the run's fields, and the last stamp written in each epoch
     runs, status:STATUS, fingerprint:FINGERPRINT        run ids, scored by key
     journal:ID              a list with one entry of framed records for each commit
@@ -10,6 +10,9 @@ Keys, after the prefix:
     question:ID             a hash of its run and its data
     questions, asked:ID     the ids of all open questions, and of one run's, oldest first
     memo:KEY                a remembered value
+    wakes, unread           ids of waiting runs, scored by wake_at; of runs with letters not seen
+    entry:KEY, entries      a hash of its version and its data; all the keys, in order
+    receipt:STAMP           there for a while after a put has won
 
 Redis checks maxmemory only until a script's first write, so a full server refuses a script whole.
 """
@@ -34,6 +37,8 @@ local function set_status(id, key, old, new, wake_at)
   call('HSET', P..'run:'..id, 'status', new, 'updated_at', now, 'wake_at', wake_at)
   call('ZREM', P..'status:'..old, id)
   call('ZADD', P..'status:'..new, key, id)
+  if old == 'waiting' then call('ZREM', P..'wakes', id) end
+  if new == 'waiting' and wake_at ~= '' then call('ZADD', P..'wakes', wake_at, id) end
 end
 local function close_question(id, question)
   if call('ZREM', P..'asked:'..id, question) == 1 then
@@ -65,7 +70,7 @@ local function ask(id, question, data)
 end
 local keys = {}
 for n, commit in ipairs(commits) do
-  local id, key, epoch, size, count, new, release, wake_at, asked, closed = unpack(commit)
+  local id, key, epoch, size, count, new, release, wake_at, asked, closed, seen = unpack(commit)
   local records, questions = blob(), {}
   for i = 1, #asked do questions[i] = blob() end
   if new then epoch, size = 1, 0 end
@@ -84,6 +89,7 @@ for n, commit in ipairs(commits) do
     if release then
       set_status(id, key, 'running', release, wake_at)
       call('HDEL', run, 'owner')
+      if seen > 0 and seen >= call('LLEN', P..'mail:'..id) then call('SREM', P..'unread', id) end
     end
     keys[n] = key
   else
@@ -125,47 +131,6 @@ end
 return lost
 """)
 
-# Joined here, because the client is slow to parse a long list.
-READ = Script("""
-local reply = {tonumber(call('HGET', P..'run:'..request, 'size') or 0)}
-local entries = call('LRANGE', P..'journal:'..request, 0, -1)
-for first = 1, #entries, 1000 do
-  reply[#reply + 1] = table.concat(entries, '', first, math.min(first + 999, #entries))
-end
-return reply
-""")
-
-# Returns the next `count` runs of the smallest index that covers the filter.
-LIST = Script("""
-local run_id, fingerprint, statuses, before, count = unpack(request)
-local indexes, total = {}, 0
-for i, status in ipairs(statuses) do
-  indexes[i] = P..'status:'..status
-  total = total + call('ZCARD', indexes[i])
-end
-if fingerprint and (#indexes == 0 or call('ZCARD', P..'fingerprint:'..fingerprint) < total) then
-  indexes = {P..'fingerprint:'..fingerprint}
-end
-if #indexes == 0 then indexes = {P..'runs'} end
-local found = {}
-if run_id then found, indexes = {{run_id}}, {} end
-for _, index in ipairs(indexes) do
-  local page = call('ZREVRANGEBYSCORE', index, '('..before, 0, 'WITHSCORES', 'LIMIT', 0, count)
-  for i = 1, #page, 2 do found[#found + 1] = {page[i], tonumber(page[i + 1])} end
-end
-if #indexes > 1 then table.sort(found, function(a, b) return a[2] > b[2] end) end
-local rows = {}
-for i = 1, math.min(#found, count) do
-  local row = call('HMGET', P..'run:'..found[i][1], 'key', 'expires_at', 'name', 'fingerprint',
-    'status', 'created_at', 'updated_at', 'wake_at', 'owner')
-  if row[1] then
-    row[2], row[9] = found[i][1], tonumber(row[2]) > now and row[9]
-    rows[#rows + 1] = row
-  end
-end
-return cjson.encode(rows)
-""")
-
 DELETE = Script("""
 local ids, finished = unpack(request)
 local deleted = {}
@@ -173,6 +138,7 @@ for _, id in ipairs(ids) do
   local status, fingerprint = unpack(call('HMGET', P..'run:'..id, 'status', 'fingerprint'))
   if finished[status] then
     call('DEL', P..'run:'..id, P..'journal:'..id, P..'mail:'..id, P..'posted:'..id)
+    call('SREM', P..'unread', id)
     for _, index in ipairs({'runs', 'status:'..status, 'fingerprint:'..fingerprint}) do
       call('ZREM', P..index, id)
     end
@@ -193,42 +159,11 @@ for n, letter in ipairs(letters) do
   if call('EXISTS', P..'run:'..id) == 1
       and call('HSETNX', P..'posted:'..id, letter[2], mark) == 1 then
     call('RPUSH', P..'mail:'..id, framed)
+    call('SADD', P..'unread', id)
   end
   posted[n] = call('HGET', P..'posted:'..id, letter[2]) == mark and 1 or 0
 end
 return posted
-""")
-
-MAIL = Script("""
-local letters = {}
-for _, seen in ipairs(request) do
-  for _, framed in ipairs(call('LRANGE', P..'mail:'..seen[1], seen[2], -1)) do
-    letters[#letters + 1] = {seen[1], framed}
-  end
-end
-return letters
-""")
-
-QUESTIONS = Script("""
-local run_id, question_id = unpack(request)
-local index = run_id and 'asked:'..run_id or 'questions'
-local open = {}
-for _, id in ipairs(question_id and {question_id} or call('ZRANGE', P..index, 0, -1)) do
-  local run, data = unpack(call('HMGET', P..'question:'..id, 'run', 'data'))
-  if run and run == (run_id or run) and call('HEXISTS', P..'posted:'..run, id) == 0 then
-    open[#open + 1] = {run, id, data}
-  end
-end
-return open
-""")
-
-ENTRIES = Script("""
-local low, high, count = unpack(request)
-local found = {}
-for i, key in ipairs(call('ZRANGEBYLEX', P..'entries', low, high, 'LIMIT', 0, count)) do
-  found[i] = {key, unpack(call('HMGET', P..'entry:'..key, 'version', 'data'))}
-end
-return found
 """)
 
 PUT = Script("""

@@ -24,6 +24,8 @@ class SqliteStore(SqlStore):
     """Keeps runs in one file, which the processes of one host can share."""
 
     appends_now = True
+    _among = "IN ({})"
+    _contains = "instr(lower({}), ?)"
 
     def __init__(self, path: Path) -> None:
         self.url = f"sqlite:///{path}"
@@ -64,13 +66,16 @@ class SqliteStore(SqlStore):
             return []
         return await self._change(lambda db: writes.renew(db, held, self.lease_seconds))
 
-    async def read(self, run_id: str) -> list[bytes]:
+    async def read(self, run_id: str, start: int = 0) -> list[bytes]:
         chunks = await self._select(
-            f"SELECT place & 0xFFFFFFFF, data FROM runs JOIN chunks ON {writes.OF_RUN}"
-            " WHERE id = ? ORDER BY place",
+            "SELECT place & 0xFFFFFFFF, CASE WHEN place & 0xFFFFFFFF > ?2 THEN data END"
+            " FROM runs JOIN chunks ON place <= (key << 32) + 0xFFFFFFFF AND place >= ifnull("
+            " (SELECT max(place) FROM chunks WHERE place BETWEEN key << 32 AND (key << 32) + ?2),"
+            " key << 32) WHERE id = ?1 ORDER BY place",
             run_id,
+            min(start, 0xFFFFFFFF),
         )
-        return unpack(chunks, self.url)
+        return unpack(chunks, self.url, start)
 
     async def delete(self, run_ids: Collection[str]) -> list[str]:
         if self._database.is_absent():

@@ -9,8 +9,8 @@ from agentsandbox.stores.base import FINISHED, Commit, Lease, Letter
 from agentsandbox.stores.formats import pack
 from agentsandbox.stores.leasing import Holder
 
-OF_RUN = "place BETWEEN key << 32 AND (key << 32) + 0xFFFFFFFF"
-_SIZE = f"ifnull((SELECT max(place) FROM chunks WHERE {OF_RUN}) & 0xFFFFFFFF, 0)"
+_OF_RUN = "place BETWEEN key << 32 AND (key << 32) + 0xFFFFFFFF"
+_SIZE = f"ifnull((SELECT max(place) FROM chunks WHERE {_OF_RUN}) & 0xFFFFFFFF, 0)"
 _HELD = f"FROM runs WHERE key = ? AND epoch = ? AND owner IS NOT NULL AND {_SIZE} = ?"
 
 # A stale lease gives no data, and the row is ignored. INSERT ... SELECT would be twice as slow,
@@ -51,6 +51,8 @@ def commit(db: Connection, commits: Sequence[Commit], seconds: float) -> list[in
                 " WHERE key = ?",
                 (each.release, each.wake_at, now, key),
             )
+            if each.seen:
+                execute("DELETE FROM unread WHERE run = ? AND number <= ?", (key, each.seen))
     return keys
 
 
@@ -101,6 +103,7 @@ def delete(db: Connection, run_id: str) -> bool:
     db.execute("DELETE FROM chunks WHERE place >= ? AND place < ?", (key << 32, (key + 1) << 32))
     db.execute("DELETE FROM letters WHERE run = ?", (key,))
     db.execute("DELETE FROM questions WHERE run = ?", (key,))
+    db.execute("DELETE FROM unread WHERE run = ?", (key,))
     db.execute("DELETE FROM runs WHERE key = ?", (key,))
     return True
 
@@ -112,6 +115,9 @@ def post(db: Connection, letter: Letter) -> bool:
         " FROM runs WHERE id = ? ON CONFLICT (run, id) DO NOTHING",
         (letter.id, letter.data, letter.run_id),
     )
+    if posted.rowcount:
+        mark = "INSERT INTO unread SELECT run, number FROM letters WHERE rowid = ?"
+        db.execute(mark, (posted.lastrowid,))
     return posted.rowcount > 0
 
 
