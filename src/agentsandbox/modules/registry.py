@@ -17,6 +17,7 @@ _BUILTIN_FILES = {
     "fail": "basic",
     "http": "web.calling",
     "human": "waiting",
+    "llm": "llm.node",
     "logger": "basic",
     "mcp_tool": "mcp",
     "notification": "notification",

@@ -148,6 +148,11 @@ def known_secrets() -> list[str]:
     return list(_names)
 
 
+def all_spellings() -> list[str]:
+    further = [text for texts in list(_by_ending.values()) for text in texts]
+    return [each.text for each in _spellings] + further
+
+
 def named_spellings() -> list[Spelling]:
     return [each for each in _spellings if each.name] if _spellings else []
 

@@ -8,6 +8,7 @@ from agentsandbox.errors import Problem, needs_extra
 _LIBRARIES = {
     "grpc": ("grpc", "grpc_health"),
     "http": ("aiohttp",),
+    "llm": ("aiohttp", "jsonschema"),
     "mail": ("aiosmtplib",),
     "mcp": ("mcp",),
     "sql": ("sqlalchemy",),

@@ -15,7 +15,7 @@ Importing this file does not import aiohttp. Return `lacking_client()` from a co
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from json import dumps
 from typing import TYPE_CHECKING, Any
 
@@ -72,13 +72,15 @@ async def send(
     max_bytes: int = MAX_BYTES,
     timeout: float | None = None,
     label: object = None,
+    on_events: Callable[[bytes], None] | None = None,
 ) -> Reply:
     """Sends one request and returns the reply, whatever its status.
 
     Give at most one of `json`, `form` and `content`. `idempotent` says whether it may be sent
     twice. By default POST and PATCH may not, and so pass the step's point of no return first.
     `timeout` is in seconds, beside the node's own. Errors call the request `label`, by default
-    its method and origin, since the rest of a URL may be a credential.
+    its method and origin, since the rest of a URL may be a credential. If the reply is a
+    stream of server-sent events, `on_events` is given its bytes as they come.
     """
     pool = step.resource("agentsandbox.http", _open_pool)
     method = method.upper()
@@ -97,7 +99,8 @@ async def send(
         fields.pop("content-length", None)
     repeatable = method in _IDEMPOTENT if idempotent is None else idempotent
     label = label or f"{method} {address.origin}"
-    request = Request(method, address.origin + address.target, fields, body, repeatable, label)
+    url = address.origin + address.target
+    request = Request(method, url, fields, body, repeatable, label, on_events)
     if not repeatable:
         await step.point_of_no_return()
     reply = await pool.exchange(request, max_bytes, timeout)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,6 +30,8 @@ class Request:
     """Whether it does no harm to send it twice."""
     label: object
     """What errors call it. It holds no credential."""
+    on_events: Callable[[bytes], None] | None = None
+    """Takes a successful stream of server-sent events as it comes, in place of the reply."""
 
 
 @dataclass(slots=True, repr=False)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import ssl
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -16,6 +17,7 @@ from agentsandbox.modules.builtin.web.messages import Reply, Request
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _TO_CONNECT = 30
+_EVENTS = "text/event-stream"
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
@@ -148,9 +150,13 @@ def _name(raw: bytes) -> str:
 
 async def _read(response: aiohttp.ClientResponse, request: Request, max_bytes: int) -> bytes:
     """Counts as it decompresses, so that a small download cannot fill the memory."""
-    stream, chunks, size = response.content, [], 0
+    stream, size = response.content, 0
+    chunks: list[bytes] = []
+    take: Callable[[bytes], None] = chunks.append
+    if request.on_events and response.status == 200 and response.content_type == _EVENTS:
+        take = request.on_events
     while not stream.at_eof():
-        chunks.append(chunk := await stream.readany())
+        take(chunk := await stream.readany())
         if (size := size + len(chunk)) > max_bytes:
             risk = "" if request.repeatable else " It may have taken effect: check before a retry."
             raise PermanentError(
