@@ -41,7 +41,7 @@ class Site:
         return f"the MCP server at {shown_url(self.url)}"
 
     def scrub(self, text: str) -> str:
-        return scrub(text, Request(method="POST", url=self.url, headers=dict(self.headers)))
+        return scrub(text, Request("POST", self.url, dict(self.headers), None, True, self))
 
 
 Endpoint = Program | Site
