@@ -10,10 +10,12 @@ from agentsandbox.stores.postgres.schema import migrate
 
 # Every statement is a look-up in an index, whatever the statistics said when it was planned. The
 # fences need READ COMMITTED, and a client that freezes must not keep a run's row locked.
+# A bitmap scan would visit the index entries of finished runs at each poll, until a vacuum.
 # The default compression takes three times as long as the rest of a large commit.
 _SETTINGS = """
     SET plan_cache_mode = force_generic_plan;
     SET enable_seqscan = off;
+    SET enable_bitmapscan = off;
     SET jit = off;
     SET default_transaction_isolation = 'read committed';
     SET idle_in_transaction_session_timeout = '15s';
