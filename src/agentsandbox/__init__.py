@@ -14,6 +14,7 @@ from agentsandbox.errors import (
     RunBusy,
     RunCancelled,
     RunFailed,
+    RunOverBudget,
     RunStopped,
     RunWaiting,
     StoreError,
@@ -25,7 +26,7 @@ from agentsandbox.modules.base import BaseModule, ModuleConfig
 from agentsandbox.modules.masking import mark_secret, mask_secrets
 from agentsandbox.modules.registry import ModuleRegistry, module
 from agentsandbox.modules.step import Step
-from agentsandbox.modules.usage import Usage
+from agentsandbox.modules.usage import Spending, Usage
 from agentsandbox.modules.waits import Wait
 from agentsandbox.observe.events import RunEvent, subscribe
 from agentsandbox.observe.logs import JsonFormatter, log_event, log_json
@@ -69,11 +70,13 @@ __all__ = [
     "RunFailed",
     "RunHandle",
     "RunInfo",
+    "RunOverBudget",
     "RunReport",
     "RunResult",
     "RunStopped",
     "RunWaiting",
     "Runs",
+    "Spending",
     "Step",
     "StepReport",
     "StoreError",

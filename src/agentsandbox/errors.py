@@ -16,6 +16,7 @@ AgentSandboxError
 │   └── RunBusy         another process is executing the run
 └── RunStopped          a run ended with no result
     ├── RunFailed
+    │   └── RunOverBudget   a budget has stopped it; it can go on under a larger one
     ├── RunCancelled
     └── RunWaiting
 """
@@ -153,6 +154,10 @@ class RunStopped(AgentSandboxError):
 
 class RunFailed(RunStopped):
     """A step failed and nothing handled it, or the run passed a limit."""
+
+
+class RunOverBudget(RunFailed):
+    """A budget has refused a call. `Runs.resume` goes on with the run under a larger one."""
 
 
 class RunCancelled(RunStopped):

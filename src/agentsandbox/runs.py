@@ -33,7 +33,9 @@ class Runs(StoredRuns):
     """It needs no pipeline file, since each run keeps its own definition.
 
     A method that moves a run returns its handle. It takes `pipeline`, an edited definition to
-    move to; `wait`, as `Orchestrator.run` does; and `out`, a file for a batch's rows.
+    move to; `wait`, as `Orchestrator.run` does; and `out`, a file for a batch's rows. `budget`
+    replaces limits from now on, as in `{"tokens": 200_000}`; None lifts one, and `node` chooses
+    the budget of the pipeline that this node nests.
     """
 
     def __init__(self, store: str | Store | None = None) -> None:
@@ -47,11 +49,12 @@ class Runs(StoredRuns):
         pipeline: PipelineSource | None = None,
         wait: bool | None = None,
         out: Out = None,
+        budget: launch.NewBudget = None,
     ) -> RunHandle:
         """Goes on with a run. For a finished one it runs nothing, and gives its result."""
         info = await find_run(self.store, run_id)
         options = Options(None, later_out_path(out), wait)
-        claimed = await launch.take_up(self.store, info, edit=_loaded(pipeline))
+        claimed = await launch.take_up(self.store, info, edit=_loaded(pipeline), budget=budget)
         return self.in_background(claimed, options)
 
     async def retry(
@@ -61,6 +64,7 @@ class Runs(StoredRuns):
         pipeline: PipelineSource | None = None,
         wait: bool | None = None,
         out: Out = None,
+        budget: launch.NewBudget = None,
     ) -> RunHandle:
         """Redoes the failures that `on_error` did not handle, and goes on from there.
 
@@ -71,7 +75,8 @@ class Runs(StoredRuns):
         if pipeline is not None and info.status == "succeeded":
             cause = f'run "{run_id}" has succeeded, so the edited pipeline has nothing to redo.'
             raise InputError(Problem(cause, "Fork it from a step, or start a new run."))
-        return self.in_background(await launch.retry(self.store, info, _loaded(pipeline)), options)
+        claimed = await launch.retry(self.store, info, _loaded(pipeline), budget)
+        return self.in_background(claimed, options)
 
     async def fork(
         self,
@@ -86,6 +91,7 @@ class Runs(StoredRuns):
         pipeline: PipelineSource | None = None,
         wait: bool | None = None,
         out: Out = None,
+        budget: launch.NewBudget = None,
     ) -> RunHandle:
         """Starts a new run from the state before `step`, with `values` changed in it.
 
@@ -105,7 +111,7 @@ class Runs(StoredRuns):
         path = find_step(seen, step, find_row(seen, row, key))
         records = forked(history, path, values or {}, text, named, options.out)
         fork = History(new_run_id, records)
-        claimed = await launch.begin_fork(self.store, fork, edit, encrypted=bool(history.key))
+        claimed = await launch.begin_fork(self.store, fork, edit, bool(history.key), budget)
         return self.in_background(claimed, options)
 
     async def cancel(self, run_id: str) -> RunResult:

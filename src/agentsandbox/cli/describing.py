@@ -7,6 +7,7 @@ from typing import Any
 
 from agentsandbox.cli.text import counted, one_line
 from agentsandbox.definition import InputSpec
+from agentsandbox.modules.usage import Spending, spell_cost
 from agentsandbox.observe.redaction import mask, masked
 from agentsandbox.runtime.inspection.reports import Cause
 from agentsandbox.runtime.letters import Question
@@ -45,6 +46,24 @@ def tally(counts: Mapping[str, int]) -> str:
 def rows_summary(counts: Mapping[str, int]) -> str:
     parts = tally({status: counts.get(status, 0) for status in ROW_STATUSES})
     return counted(sum(counts.values()), "row") + (f": {parts}." if parts else ".")
+
+
+def spending(spent: Spending) -> str:
+    """Such as "1,200 tokens, cost 0.03"."""
+    tokens = counted(spent.tokens, "token")
+    return tokens if spent.unpriced == spent.calls else f"{tokens}, cost {cost_of(spent)}"
+
+
+def spending_in_full(spent: Spending) -> str:
+    calls = counted(spent.calls, "call")
+    return f"{spending(spent)} ({calls}; {spent.input_tokens:,} in, {spent.output_tokens:,} out)"
+
+
+def cost_of(spent: Spending) -> str:
+    """A call with no price must not pass for a free one."""
+    if spent.unpriced == spent.calls:
+        return "unknown"
+    return spell_cost(spent.cost) + (" or more" if spent.unpriced else "")
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

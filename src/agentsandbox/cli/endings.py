@@ -15,9 +15,12 @@ from agentsandbox.cli.describing import (
     moment,
     rows_summary,
     shown,
+    spending,
 )
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.text import counted, duration, one_line
+from agentsandbox.engine.events import Refused
+from agentsandbox.modules.usage import spell_cost
 from agentsandbox.observe.redaction import mask
 from agentsandbox.runtime.inspection.reports import Cause, RunReport
 from agentsandbox.runtime.results import RunResult
@@ -48,12 +51,16 @@ class Stop:
     def code(self) -> int:
         if self.interrupted and self.result.status == "waiting":
             return exits.INTERRUPTED
+        if self.result.refusal:
+            return exits.FAILED
         return exit_code(self.result.status, self.counts)
 
     def as_json(self) -> dict[str, Any]:
         result = self.result
         data = {"run_id": result.run_id, "status": result.status}
         more = {"context": shown(result.context), "errors": shown(result.errors)}
+        if result.spent:
+            more["spent"] = shown(result.spent)
         if self.counts is not None:
             more |= {"rows": dict.fromkeys(ROW_STATUSES, 0) | self.counts, "out": result.out}
         return data | more
@@ -81,7 +88,7 @@ def say_ending(console: Console, stop: Stop, hints: Hints) -> None:
             *cause_lines(stop.causes),
             *next_steps(result.run_id, result.status, failed, result, hints),
         )
-        if stop.counts and not result.out and result.status != "interrupted":
+        if stop.counts and not (result.out or result.refusal or result.status == "interrupted"):
             console.say(*_how_to_save(result, hints))
 
 
@@ -110,7 +117,10 @@ def _summary(counts: Counter[str], out: str | None) -> str:
 
 
 def _headline(result: RunResult, seconds: float) -> str:
-    headline = f"Run {result.run_id} {_ENDINGS[result.status][0]} ({duration(seconds)})"
+    took = duration(seconds) + (f", {spending(result.spent)}" if result.spent else "")
+    if result.refusal:
+        return f"Run {result.run_id} was stopped by its budget ({took}):"
+    headline = f"Run {result.run_id} {_ENDINGS[result.status][0]} ({took})"
     if result.status == "succeeded" and result.errors:
         return f"{headline}, with {counted(len(result.errors), 'error')} that on_error handled:"
     if result.status in ("waiting", "partial") and result.errors:
@@ -137,12 +147,27 @@ def next_steps(
             yield f"To see what failed:\n{hints.on_run('show', run_id, '--failed')}"
             yield f"Once the cause is mended, redo only that:\n{hints.on_run('retry', run_id)}"
         yield from _what_it_waits_for(run_id, waits, hints)
-        if status in ("partial", "interrupted"):
+        if waits.refusal:
+            yield from _past_the_budget(run_id, waits.refusal, hints)
+        elif status in ("partial", "interrupted"):
             yield "To do the rest:" if status == "partial" else "To go on:"
             yield hints.on_run("resume", run_id)
 
 
 _FROM = ("--from", "STEP")
+
+
+def _past_the_budget(run_id: str, refusal: Refused, hints: Hints) -> Iterator[str]:
+    node = f",node={refusal.node}" if refusal.node else ""
+    if refusal.enough is None:
+        yield f'Give the node "prices" in its file, and go on:\n{hints.on_run("resume", run_id)}'
+        yield "Or go on with no limit on cost:"
+        amount = "none"
+    else:
+        yield 'To go on with no finished step repeated, raise "budget" in its file and resume, or:'
+        tokens = refusal.limit == "tokens"
+        amount = str(int(refusal.enough) or 100_000) if tokens else spell_cost(refusal.enough or 1)
+    yield hints.on_run("resume", run_id, "--budget", f"{refusal.limit}={amount}{node}")
 
 
 def _what_it_waits_for(run_id: str, waits: RunResult | RunReport, hints: Hints) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from agentsandbox.cli.console import Console
+from agentsandbox.definition import parse_scalar
 from agentsandbox.observe.metrics import serve_metrics
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -31,8 +32,18 @@ def _serve_metrics(ctx: click.Context, _: click.Parameter, port: int | None) -> 
             console.say(f"Metrics are at http://127.0.0.1:{metrics.port}/metrics")
 
 
+def _read_budget(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+    budget: dict[str, Any] = {}
+    for pair in (pair for text in texts for pair in text.split(",")):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (equals and value):
+            raise click.BadParameter("write it like tokens=200000,cost=2.50, with no other comma.")
+        budget[key] = value if key == "node" else None if value == "none" else parse_scalar(value)
+    return budget
+
+
 # `App` acts on it, before any option is parsed.
-_log_format_option = click.option(
+log_format_option = click.option(
     "--log-format",
     type=click.Choice(["text", "json"]),
     expose_value=False,
@@ -68,6 +79,14 @@ store_option = click.option(
     "By default $AGENTSANDBOX_STORE, else SQLite in .agentsandbox/.",
 )
 pipeline_option = click.option("--pipeline", metavar="FILE", help="Move to this edited definition.")
+budget_option = click.option(
+    "--budget",
+    metavar="tokens=N,cost=X",
+    multiple=True,
+    callback=_read_budget,
+    help="New limits for the whole run, counting what it has spent; none lifts one. "
+    "Add node=ID for the budget of a nested pipeline.",
+)
 out_option = click.option(
     "--out", metavar="FILE", help="For a batch: write the rows as CSV, JSONL or xlsx."
 )
@@ -80,7 +99,7 @@ def moving_options(command: F) -> F:
     wait = click.option(
         "--wait", is_flag=True, help="Stay for answers, signals and long sleeps; do not exit 3."
     )
-    observed = _log_format_option(_metrics_option(command))
+    observed = log_format_option(_metrics_option(command))
     return wait(store_option(json_option(quiet_option(observed))))
 
 

@@ -6,6 +6,7 @@ from agentsandbox.definition.inputs import check_input
 from agentsandbox.definition.links import Link, is_router, links, missing_targets
 from agentsandbox.definition.loading import Definition, load
 from agentsandbox.definition.model import (
+    Budget,
     Goto,
     InputSpec,
     NodeSpec,
@@ -21,6 +22,7 @@ from agentsandbox.definition.scalars import parse_scalar
 from agentsandbox.definition.schema import json_schema
 
 __all__ = [
+    "Budget",
     "Definition",
     "Goto",
     "Group",

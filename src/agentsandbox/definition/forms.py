@@ -143,6 +143,12 @@ def _backoff(value: Any) -> float:
     return float(value)
 
 
+def _amount(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value < 1e18:
+        raise Mistake("is not an amount", "Write a number such as 2.50, with no currency sign.")
+    return float(value)
+
+
 def _boolean(value: Any) -> bool:
     if not isinstance(value, bool):
         raise Mistake("is neither true nor false", "Write true or false; yes and no are text.")
@@ -250,6 +256,7 @@ VARIABLE = Form(_variable, {"type": "string"})
 DURATION = Form(_seconds, _TIME, _plain_duration)
 TIMEOUT = Form(_timeout, {"anyOf": [_TIME, {"const": "none"}]}, _plain_duration, takes_null=True)
 BACKOFF = Form(_backoff, {"type": "number", "minimum": 1})
+AMOUNT = Form(_amount, {"type": "number", "minimum": 0})
 BOOLEAN = Form(_boolean, {"type": "boolean"})
 CONDITION = Form(_condition, {"type": ["string", "boolean"]})
 ITEMS = Form(_items, {"type": ["string", "array"]})

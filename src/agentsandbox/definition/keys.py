@@ -9,7 +9,6 @@ from agentsandbox.definition.scalars import show
 from agentsandbox.errors import did_you_mean
 
 NOT_SUPPORTED = {
-    "budget": "Remove it.",
     "schedule": "Remove it, and start runs from your system's scheduler.",
     "webhook": "Remove it.",
     "run_in: worker": "Use inline, thread or process.",
@@ -118,6 +117,8 @@ def _advise(model: type, written: dict[Any, Any], key: str) -> str:
         return f'Did you mean "{_SYNONYMS[key]}"?'
     if model is PipelineSpec and key in keys_of(Settings):
         return 'Put it under "defaults", or on a node.'
+    if key == "budget" and model in (NodeSpec, Settings):
+        return "Put it at the top of the pipeline, or of one that is nested."
     if model is Settings and key in keys_of(NodeSpec):
         return f'Put it on a node. "defaults" holds {", ".join(known)}.'
     if model is NodeSpec and key in _BACKWARD_EDGES:

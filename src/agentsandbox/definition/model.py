@@ -62,6 +62,15 @@ class Goto(Spec):
     """The node that handles the failure. Its input is {node, message, type, input}."""
 
 
+class Budget(Spec):
+    """What a run may spend on paid calls."""
+
+    tokens: Annotated[int | None, forms.whole_number(0)] = None
+    """Input and output tokens together."""
+    cost: Annotated[float | None, forms.AMOUNT] = None
+    """In the currency of the models' prices."""
+
+
 class InputSpec(Spec):
     """One declared input."""
 
@@ -207,6 +216,8 @@ class PipelineSpec(Spec):
     """Steps at once in a run."""
     timeout: Annotated[float | None, forms.TIMEOUT] = None
     """The time allowed for the whole run."""
+    budget: Annotated[Budget | None, forms.section(Budget)] = None
+    """What the whole run may spend on models: {tokens, cost}."""
     output: Annotated[Any, forms.ANY] = None
     """The run's result, in place of its final context."""
     modules: Annotated[tuple[NodeSpec, ...], forms.NODES, _AS_GIVEN]

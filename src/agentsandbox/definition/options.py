@@ -24,6 +24,13 @@ class RetryOptions(TypedDict, total=False):
     on: str | type[BaseException] | Sequence[str | type[BaseException]]
 
 
+class BudgetOptions(TypedDict, total=False):
+    """What a run may spend."""
+
+    tokens: int
+    cost: float
+
+
 class DefaultOptions(TypedDict, total=False):
     """The settings that `defaults` may give every node."""
 
@@ -78,4 +85,5 @@ class PipelineOptions(TypedDict, total=False):
     max_passes: int
     concurrency: int
     timeout: Duration | None
+    budget: BudgetOptions
     output: Any

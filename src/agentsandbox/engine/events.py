@@ -156,3 +156,43 @@ class Overridden(Event):
 @dataclass(slots=True)
 class Cancelled(Event):
     """The run was cancelled."""
+
+
+@dataclass(slots=True)
+class Entry(Event):
+    """For the run's ledger. The machine never sees one, and its step may have ended."""
+
+
+@dataclass(slots=True)
+class Spent(Entry):
+    """An attempt has made a paid call."""
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    inherited: bool = False
+    """Whether it was made by the run that this one is a fork of."""
+
+
+@dataclass(slots=True)
+class Refused(Entry):
+    """A budget has refused the step a call, which stops the run."""
+
+    cause: str
+    node: str
+    """The id of the node whose nested pipeline has that budget; empty for the run's own."""
+    limit: str
+    """`tokens` or `cost`."""
+    enough: float | None
+    """A value of that limit which would let the run go on. None if a price is what is missing."""
+
+
+@dataclass(slots=True)
+class Budgeted(Entry):
+    """The run goes on after any refusal, with these limits in place of those of `node`."""
+
+    node: str
+    limits: dict[str, float | None]
+    written: dict[str, float] | None
+    """What the definition said at the time, if that was known."""

@@ -2,11 +2,13 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from agentsandbox.errors import DataError
 from agentsandbox.modules.environment import Variables
 from agentsandbox.modules.resources import resource
 from agentsandbox.modules.usage import Usage
@@ -40,9 +42,9 @@ class Trace(NamedTuple):
 class Meter(Protocol):
     """An attempt's way to its run's budget. Any thread may call it."""
 
-    def check(self, path: str, model: str, priced: bool) -> None: ...
+    def check_budget(self, step: "Step", model: str, priced: bool) -> None: ...
 
-    def spend(self, path: str, usage: Usage) -> None: ...
+    def spend(self, step: "Step", usage: Usage, seconds: float) -> None: ...
 
 
 class _Log(logging.LoggerAdapter[logging.Logger]):
@@ -70,6 +72,7 @@ class Step:
     _pipeline: str = field(default="", repr=False)
     _trace: Trace | None = field(default=None, repr=False)
     _meter: Meter | None = field(default=None, repr=False)
+    _checked_at: float | None = field(default=None, repr=False)
 
     @property
     def key(self) -> str:
@@ -111,12 +114,16 @@ class Step:
         `priced=False` says that the cost of `model` is not known, which a `cost` budget refuses.
         """
         if self._meter:
-            self._meter.check(self.path, model, priced)
+            self._meter.check_budget(self, model, priced)
+        self._checked_at = time.monotonic()
 
     def spend(self, usage: Usage) -> None:
         """Record what a call used. It counts even if the attempt goes on to fail."""
+        if not isinstance(usage, Usage):
+            raise DataError(f"step.spend takes a Usage, not {type(usage).__name__}.")
         if self._meter:
-            self._meter.spend(self.path, usage)
+            seconds = time.monotonic() - self._checked_at if self._checked_at else 0
+            self._meter.spend(self, usage, seconds)
 
     @property
     def env(self) -> Mapping[str, str]:

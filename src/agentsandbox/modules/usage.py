@@ -32,3 +32,48 @@ class Usage:
         for name in ("model", "provider", "response_model", "finish_reason"):
             if type(text := getattr(self, name)) is not str:
                 raise DataError(f"Usage: {name} must be text, not {text!r}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Spending:
+    """The sum of some calls. It is false if there were none."""
+
+    calls: int = 0
+    tokens: int = 0
+    """Input and output together, as a budget counts them."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+    """Of the calls that had a price."""
+    unpriced: int = 0
+    """How many calls used tokens and had no price."""
+
+    @classmethod
+    def of(cls, input_tokens: int, output_tokens: int, cost: float | None) -> "Spending":
+        """One call."""
+        tokens = input_tokens + output_tokens
+        unpriced = int(cost is None and tokens > 0)
+        return cls(1, tokens, input_tokens, output_tokens, cost or 0, unpriced)
+
+    def __add__(self, other: "Spending") -> "Spending":
+        return Spending(
+            self.calls + other.calls,
+            self.tokens + other.tokens,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            # Or ten calls of 0.1 would leave room in a budget of 1 for an eleventh.
+            round(self.cost + other.cost, 12),
+            self.unpriced + other.unpriced,
+        )
+
+    def __bool__(self) -> bool:
+        return self.calls > 0
+
+
+NOTHING = Spending()
+
+
+def spell_cost(cost: float) -> str:
+    """With no exponent, and with enough digits that a small cost is not shown as none."""
+    whole, _, rest = f"{cost:.{6 if cost >= 1e-4 else 12}f}".partition(".")
+    return f"{whole}.{rest.rstrip('0'):0<2}"

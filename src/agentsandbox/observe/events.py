@@ -5,9 +5,12 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import iscoroutinefunction
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from agentsandbox.observe.redaction import mask_record
+
+if TYPE_CHECKING:
+    from agentsandbox.modules.usage import Spending, Usage
 
 About = Literal["run", "nest", "attempt", "wait"]
 
@@ -21,8 +24,8 @@ class RunEvent:
 
     kind: str
     """Of the run: `run_started`, `run_resumed` or `run_stopped`. Of a step: `started`, `emitted`,
-    `blocked`, `waiting`, `answered`, `succeeded`, `retrying`, `failed`, `cancelled` or `passed`.
-    A nest begins with `entered`, and is `left` if the run stops before it has ended."""
+    `spent`, `blocked`, `waiting`, `answered`, `succeeded`, `retrying`, `failed`, `cancelled` or
+    `passed`. A nest begins with `entered`, and is `left` if the run stops before it has ended."""
     run_id: str
     step: str
     """The step's path; empty for the run."""
@@ -52,6 +55,10 @@ class RunEvent:
     span_id: str = ""
     """16 hexadecimal digits, the same in all events about one attempt, wait or nest."""
     parent_span_id: str = ""
+    usage: "Usage | None" = None
+    """For `spent`: the call."""
+    spent: "Spending | None" = None
+    """When a step or the run ends: what it has spent so far, with all inside it, if anything."""
 
 
 class Subscription:

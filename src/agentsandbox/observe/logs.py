@@ -28,6 +28,7 @@ _VERBS = {
     "partial": "stopped at its limit",
     **{word: f"was {word}" for word in ("answered", "cancelled", "interrupted", "entered")},
     "passed": "was passed by",
+    "spent": "made a paid call",
 }
 
 _logger = logging.getLogger("agentsandbox.events")
@@ -60,6 +61,12 @@ def log_event(event: RunEvent) -> None:
         trace_id=event.trace_id,
         span_id=event.span_id,
     )
+    if event.usage:
+        vars(record)["model"] = event.usage.model
+    if used := event.usage or event.spent:
+        vars(record).update(
+            input_tokens=used.input_tokens, output_tokens=used.output_tokens, cost=used.cost
+        )
     _logger.handle(record)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from heapq import nlargest
 
 from agentsandbox.definition.loading import collector_paused
+from agentsandbox.modules.usage import NOTHING, Spending
 from agentsandbox.observe.redaction import mask
 from agentsandbox.profiling.edges import idle_edges
 from agentsandbox.profiling.recording import Recording
@@ -20,6 +21,8 @@ from agentsandbox.profiling.reports import (
 from agentsandbox.profiling.spans import Moment, Span
 from agentsandbox.profiling.tallies import Tallies, percentiles, success_rate
 from agentsandbox.runtime.history import History
+from agentsandbox.runtime.inspection.spending import spent_by_node
+from agentsandbox.runtime.ledger import Ledger
 from agentsandbox.stores import RunInfo
 
 
@@ -46,8 +49,10 @@ def profile_of(info: RunInfo, history: History, now: float, limit: int | None) -
             blockers=_blockers(recording.blocks),
             idle_edges=idle_edges(recording, critical),
             step_count=len(steps),
-            steps=_timings(steps, critical, limit),
+            steps=_timings(steps, critical, limit, recording.ledger),
             incomplete=recording.incomplete and mask(recording.incomplete),
+            spent=recording.ledger.total,
+            spent_by_node=spent_by_node(recording.ledger, history.header.batch is not None),
         )
 
 
@@ -58,6 +63,7 @@ class RunsProfiler:
         self._name, self._tallies = name, Tallies()
         self._runs: list[RunInfo] = []
         self._durations: list[float] = []
+        self._spent, self._spent_by_node = NOTHING, dict[str, Spending]()
 
     def add(self, info: RunInfo, history: History) -> None:
         with collector_paused():
@@ -65,6 +71,10 @@ class RunsProfiler:
             phases = _path_phases(_critical_moments(recording))
             self._tallies.add(recording.spans, phases)
         self._runs.append(info)
+        ledger, nodes = recording.own_ledger, self._spent_by_node
+        self._spent += ledger.total
+        for node, spent in spent_by_node(ledger, history.header.batch is not None).items():
+            nodes[node] = nodes.get(node, NOTHING) + spent
         if info.status != "cancelled":
             self._durations.append(recording.last.at - _time_by_state(phases)["interrupted"])
 
@@ -77,6 +87,8 @@ class RunsProfiler:
             success_rate=success_rate(statuses),
             duration=percentiles(self._durations),
             nodes=self._tallies.slowest_first(),
+            spent=self._spent,
+            spent_by_node=self._spent_by_node,
         )
 
 
@@ -115,7 +127,9 @@ def _time_by_state(phases: Iterable[Phase]) -> dict[State, float]:
     return time
 
 
-def _timings(steps: list[Span], critical: Collection[Span], limit: int | None) -> list[StepTiming]:
+def _timings(
+    steps: list[Span], critical: Collection[Span], limit: int | None, ledger: Ledger
+) -> list[StepTiming]:
     if limit is not None and len(steps) > limit:
         # At most half for the critical path, which would otherwise crowd out the slow steps.
         kept = set(nlargest(limit // 2, critical, key=_length))
@@ -123,6 +137,7 @@ def _timings(steps: list[Span], critical: Collection[Span], limit: int | None) -
         steps = [span for span in steps if span in kept]
     timings = [StepTiming(span.path, span.status, span in critical, []) for span in steps]
     for span, timing in zip(steps, timings, strict=True):
+        timing.spent = ledger.totals.get(span.path, NOTHING)
         for moment in span.moments:
             _append(timing.phases, moment, moment.since)
     return timings

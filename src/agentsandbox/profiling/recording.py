@@ -13,6 +13,7 @@ from agentsandbox.profiling.places import Places
 from agentsandbox.profiling.spans import Moment, Span, Timeline
 from agentsandbox.runtime.history import History, Replay
 from agentsandbox.runtime.inspection.standins import readable, readable_source
+from agentsandbox.runtime.ledger import Ledger
 
 _STATUSES = {on.Succeeded: "succeeded", on.Failed: "failed", on.Passed: "passed"}
 _MOVES = {*_STATUSES, on.Started, on.Retrying, on.Waiting, on.Entered, on.Expanded, on.Opened}
@@ -31,6 +32,8 @@ class Recording:
         self.blocks: list[tuple[Span, float]] = []
         self.incomplete: str | None = None
         self.started_at: float | None = None
+        self.ledger, self.own_ledger = Ledger(), Ledger()
+        """The second leaves out what a fork has taken over."""
         history = readable(history)
         self._replay, self._time = Replay(history, bound=False), Timeline()
         self._machine, self._live = self._replay.run.machine, dict[LiveStep, Span]()
@@ -47,6 +50,11 @@ class Recording:
 
     def _follow(self, event: on.Event) -> None:
         time, kind = self._time, type(event)
+        if isinstance(event, on.Entry):
+            self.ledger.enter(event)
+            if isinstance(event, on.Spent) and not event.inherited:
+                self.own_ledger.enter(event)
+            return None
         if self.started_at is None:
             self.started_at = event.at
         before, time.now = time.now, max(time.now, event.at - self.started_at)

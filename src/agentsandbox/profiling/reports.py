@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from agentsandbox.modules.usage import NOTHING, Spending
 from agentsandbox.stores import Status
 
 State = Literal["running", "queued", "retrying", "waiting", "interrupted"]
@@ -30,6 +31,7 @@ class StepTiming:
     status: str
     critical: bool
     phases: list[Phase]
+    spent: Spending = NOTHING
 
 
 @dataclass(slots=True)
@@ -107,6 +109,9 @@ class Profile:
     """In order of time. If there are too many, the critical and the longest."""
     incomplete: str | None = None
     """Why the journal could not be read to its end, if so."""
+    spent: Spending = NOTHING
+    spent_by_node: dict[str, Spending] = field(default_factory=dict)
+    """A node that nests others includes theirs."""
 
 
 @dataclass(slots=True)
@@ -120,3 +125,6 @@ class PipelineProfile:
     duration: Percentiles | None
     """Of those runs, less their time with no process."""
     nodes: list[NodeTiming]
+    spent: Spending = NOTHING
+    """By those runs, less what a fork has taken over."""
+    spent_by_node: dict[str, Spending] = field(default_factory=dict)

@@ -22,6 +22,8 @@ from agentsandbox.engine.steps import (
     Nest,
 )
 from agentsandbox.errors import AgentSandboxError
+from agentsandbox.modules.step import Step
+from agentsandbox.modules.usage import Usage
 from agentsandbox.runtime import clock, controls
 from agentsandbox.runtime.alarms import Alarms
 from agentsandbox.runtime.attempts import Attempt
@@ -63,6 +65,9 @@ P = TypeVar("P", bound=Part)
 
 
 class Driver:
+    winding_down = False
+    """Whether a budget has refused a call, so that nothing more may start."""
+
     def __init__(self, recorder: Recorder, store: Store, options: Options) -> None:
         self.recorder, self.run, self.machine = recorder, recorder.run, recorder.machine
         self.settled: asyncio.Future[None] = recorder.watchers.loop.create_future()
@@ -76,7 +81,7 @@ class Driver:
         limited = self.run.shared.has_limits or self.run.batch or self.machine.root.attempts
         self.limits = self._add(Limits(self)) if limited else None
         supervise = TracedSupervisor if recorder.watchers.spans else Supervisor
-        self.supervisor = supervise(recorder, store, self.limits, self.settled)
+        self.supervisor = supervise(recorder, store, self.limits, self.settled, self)
         self.scheduler = Scheduler(self, self.supervisor, recorder.journal)
 
     @cached_property
@@ -132,6 +137,36 @@ class Driver:
             self.crash(error)
         self.wake()
 
+    # What steps call, from any thread
+
+    def check_budget(self, step: Step, model: str, priced: bool) -> None:
+        from agentsandbox.runtime.metering import Metering
+
+        with self.recorder.lock:
+            Metering(self).check(step, model, priced)
+
+    def spend(self, step: Step, usage: Usage, seconds: float) -> None:
+        from agentsandbox.runtime.metering import Metering
+
+        with self.recorder.lock:
+            Metering(self).spend(step, usage, seconds)
+
+    def wind_down(self) -> None:
+        """Starts nothing more, and stops once no attempt is left."""
+        self.winding_down = True
+        # In place of a test that every step of every other run would pay for.
+        self.pump = self._pump_endings  # type: ignore[method-assign]
+        self.backoffs.close()
+        self.deadlines.close()
+
+    def _pump_endings(self) -> bool:
+        """The commands that it drops are given again when the run is resumed."""
+        with self.recorder.lock:
+            while self.machine.commands:
+                if (step := self.machine.commands.popleft()).state in (ENDED, WAITING):
+                    self._obey(step)
+        return False
+
     # What the scheduler calls
 
     def pump(self) -> bool:
@@ -157,7 +192,8 @@ class Driver:
 
     def notice_idle(self) -> None:
         if self.machine.ending or (
-            not self.supervisor.attempts and not any(part.holds_run() for part in self._parts)
+            not self.supervisor.attempts
+            and (self.winding_down or not any(part.holds_run() for part in self._parts))
         ):
             self.stop()
 

@@ -4,7 +4,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agentsandbox.definition.loading import collector_paused
-from agentsandbox.engine.events import Defined, Event, Failed, Heard, Retried, Started
+from agentsandbox.engine.events import (
+    Budgeted,
+    Defined,
+    Entry,
+    Event,
+    Failed,
+    Heard,
+    Refused,
+    Retried,
+    Spent,
+    Started,
+)
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import DataError
 from agentsandbox.runtime.encryption import decrypted_records
@@ -69,8 +80,10 @@ class Replay:
         self.secrets = SecretFinder(known)
 
     def step_of(self, event: Event) -> LiveStep | None:
-        """None for an event that is left out: a void one, or one that only that made possible."""
-        if type(event) is Failed and (event.path, event.at) in self._void:
+        """None for an `Entry`, a void event, or one that only a void one made possible."""
+        if type(event) in _SET_ASIDE and (
+            type(event) is not Failed or (event.path, event.at) in self._void
+        ):
             return None
         return self.run.machine.steps.get(event.path)
 
@@ -89,6 +102,11 @@ class Replay:
         run.machine.apply(event)
         run.machine.commands.clear()
 
+    def enter(self, entry: Entry) -> None:
+        from agentsandbox.runtime.ledger import Ledger
+
+        Ledger.of(self.run).enter(entry)
+
 
 def replay(history: History, known: Library | None = None, bound: bool = True) -> Run:
     """The run as its journal leaves it."""
@@ -98,6 +116,8 @@ def replay(history: History, known: Library | None = None, bound: bool = True) -
             for event in history.events(strict=bound):
                 if replaying.step_of(event):
                     replaying.apply(event)
+                elif isinstance(event, Entry):
+                    replaying.enter(event)
     except DataError:
         # If a value's class is missing because its file does not import, that is the error.
         for source in history.sources.values():
@@ -110,4 +130,5 @@ def _versions(sources: dict[str, Any]) -> dict[str, Any]:
     return {key: (source["definition"], source["versions"]) for key, source in sources.items()}
 
 
+_SET_ASIDE = frozenset({Failed, Spent, Refused, Budgeted})
 _NOTED = frozenset({Defined, Heard, Retried})

@@ -1,7 +1,8 @@
 """The ways to take a run up: new, resumed, retried or forked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from agentsandbox.definition import Definition
 from agentsandbox.engine.events import Retried
@@ -16,6 +17,8 @@ from agentsandbox.runtime.library import Library, digest_of
 from agentsandbox.runtime.records import Revision, pack_events, pack_revision
 from agentsandbox.runtime.run import Run
 from agentsandbox.stores import FINISHED, Lease, RunInfo, Store
+
+NewBudget = Mapping[str, Any] | None
 
 
 async def launch(store: Store, run: Run, any_input: bool = False, keep: bool = False) -> Claim:
@@ -36,20 +39,29 @@ async def launch(store: Store, run: Run, any_input: bool = False, keep: bool = F
 
 
 async def take_up(
-    store: Store, info: RunInfo, known: Library | None = None, edit: Definition | None = None
+    store: Store,
+    info: RunInfo,
+    known: Library | None = None,
+    edit: Definition | None = None,
+    budget: NewBudget = None,
 ) -> Claim:
     """A finished run is only read."""
     if info.status in FINISHED:
         if edit:
             cause = f'run "{info.id}" has finished, so it cannot move to another definition.'
             raise InputError(Problem(cause, "Retry it, or fork it."))
+        if budget and info.status == "failed":
+            cause = f'run "{info.id}" has failed, so resuming it would run nothing.'
+            raise InputError(Problem(cause, "Retry it, with the same budget option."))
         run = replay(await read_history(store, info.id), known, bound=False)
         if run.machine.ending:
             return Claim(run, resumed=True)
-    return await claim(store, info, lambda history: _revive(history, [], known, edit))
+    return await claim(store, info, lambda history: _revive(history, [], known, edit, budget))
 
 
-async def retry(store: Store, info: RunInfo, edit: Definition | None) -> Claim:
+async def retry(
+    store: Store, info: RunInfo, edit: Definition | None, budget: NewBudget = None
+) -> Claim:
     from agentsandbox.runtime.edits import compile_edit, edited_in_place
     from agentsandbox.runtime.redoing import unhandled_failures
 
@@ -67,7 +79,7 @@ async def retry(store: Store, info: RunInfo, edit: Definition | None) -> Claim:
         void = unhandled_failures(replay(history, bound=False))
         retried = Retried("", clock.now(), [path for path, _ in void])
         added = [pack_revision(Revision(list(map(list, void)))), pack_events([retried])]
-        return _revive(history, added, None, new)
+        return _revive(history, added, None, new, budget)
 
     claimed = await claim(store, info, revive)
     claimed.ask_again = True
@@ -75,12 +87,12 @@ async def retry(store: Store, info: RunInfo, edit: Definition | None) -> Claim:
 
 
 async def begin_fork(
-    store: Store, history: History, edit: Definition | None, encrypted: bool
+    store: Store, history: History, edit: Definition | None, encrypted: bool, budget: NewBudget
 ) -> Claim:
     """`history` is the new run's, and `encrypted` says whether the one that it comes from is."""
     if await store.runs(run_id=history.run_id):
         raise InputError(Problem(f'run "{history.run_id}" exists already.', "Choose another id."))
-    run, added = _revive(history, [], None, edit)
+    run, added = _revive(history, [], None, edit, budget)
     exposure = "the run that is forked is encrypted" if encrypted else run.shared.exposure
     journal = await _create(store, run, [*history.records, *added], True, exposure)
     return Claim(run, journal, resumed=True, forked=True)
@@ -92,6 +104,25 @@ async def refuse_if_interrupted(store: Store, run: Run) -> None:
 
 
 def _revive(
+    history: History,
+    added: list[bytes],
+    known: Library | None,
+    edit: Definition | None,
+    budget: NewBudget,
+) -> tuple[Run, list[bytes]]:
+    run, records = _revised(history, added, known, edit)
+    refusal = run.ledger and run.ledger.refusal
+    if run.machine.ending or not (budget or refusal):
+        return run, records
+    from agentsandbox.runtime.budgets import edited_for_budget, going_on
+
+    # A retry has looked at the file already, and `known` is the caller's own definition.
+    if refusal and not (edit or added or known) and (edit := edited_for_budget(history, run)):
+        run, records = _revised(history, added, None, edit)
+    return run, [*records, *going_on(run, budget)]
+
+
+def _revised(
     history: History, added: list[bytes], known: Library | None, edit: Definition | None
 ) -> tuple[Run, list[bytes]]:
     def revised() -> History:

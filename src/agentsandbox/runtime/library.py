@@ -74,7 +74,8 @@ class Library:
     def may_wait(self) -> bool:
         """Whether a run may have to be taken up again, and so needs a journal on any store."""
         nodes = (node for each in (self.main, *self.nested.values()) for node in each.plan.nodes)
-        return any(
+        plans = (self.main.plan, *self.plans.values())
+        return any(plan.definition.spec.budget for plan in plans) or any(
             signature.waits
             or node.policy.run_in == "process"
             or (node.kind is PIPELINE and node.binding.templates)

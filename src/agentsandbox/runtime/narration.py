@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from agentsandbox.engine import events as on
 from agentsandbox.engine.steps import BACKOFF, ENDED, WAITING, Batch, Failure, LiveStep, Loop, Nest
+from agentsandbox.modules.step import Step
+from agentsandbox.modules.usage import Usage
 from agentsandbox.observe.events import About, RunEvent
 from agentsandbox.observe.redaction import mask, masked_copy
 from agentsandbox.observe.tracing.ids import Origin, new_span_id
@@ -57,6 +59,8 @@ class Narrator:
                 kind = "left" if span.about == "nest" else "cancelled"
                 self._end(kind, step, span, at, status=status)
         failure = ending.failure if ending and status == "failed" else None
+        if status == "partial" and (refusal := self._run.ledger and self._run.ledger.refusal):
+            failure = Failure("BudgetSpent", [refusal.cause])
         if isinstance(error, Exception):
             failure = Failure.of(error)
         self._end("run_stopped", None, self._whole, at, status=status, failure=failure)
@@ -90,6 +94,31 @@ class Narrator:
         if step := self._run.machine.steps.get(path):
             span = self.open.get(step) or Span("attempt", None, "", "")
             self._say("emitted", step, span, at, data)
+
+    def spent(
+        self, step: LiveStep | None, about: Step, at: float, usage: Usage, seconds: float
+    ) -> None:
+        """The attempt may be over by now, and its step too."""
+        usage = replace(usage, model=mask(usage.model), response_model=mask(usage.response_model))
+        span = (step and self.open.get(step)) or self._whole
+        event = RunEvent(
+            "spent",
+            self._run.id,
+            about.path,
+            at,
+            pipeline=self._name,
+            node_id=about.node_id,
+            module_type=step.node.spec.type if step else None,
+            # With no step to tell, the id may be one that a model has thought up.
+            computed=not step or step.node.binding.allow is not None,
+            attempt=about.attempt,
+            duration=seconds,
+            trace_id=self.origin.trace_id,
+            span_id=span.id,
+            parent_span_id=span.parent,
+            usage=usage,
+        )
+        self._tell(event)
 
     def _tell_of(self, step: LiveStep, event: on.Event) -> None:
         at = event.at
@@ -169,7 +198,8 @@ class Narrator:
         duration: float | None = None,
         failure: Failure | None = None,
     ) -> None:
-        node = step and step.node
+        node, ledger = step and step.node, self._run.ledger
+        ended = ledger and status != "running"
         event = RunEvent(
             kind,
             self._run.id,
@@ -190,6 +220,7 @@ class Narrator:
             trace_id=self.origin.trace_id,
             span_id=span.id,
             parent_span_id=span.parent,
+            spent=ledger.totals.get(step.path if step else "") if ledger and ended else None,
         )
         self._tell(event)
 

@@ -39,6 +39,9 @@ _EVENTS: dict[int, type[Event]] = {
     15: events.Retried,
     16: events.Overridden,
     17: events.Blocked,
+    18: events.Spent,
+    19: events.Refused,
+    20: events.Budgeted,
 }
 _LAYOUTS = {
     cls: (code, attrgetter(*(field.name for field in fields(cls)))) for code, cls in _EVENTS.items()

@@ -5,12 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from agentsandbox.engine.events import (
+    Budgeted,
     Cancelled,
     Event,
     Failed,
     Overridden,
     Retried,
     Retrying,
+    Spent,
+    Started,
     Succeeded,
 )
 from agentsandbox.engine.frames import Frame
@@ -20,6 +23,7 @@ from agentsandbox.errors import InputError, Problem
 from agentsandbox.observe import tracing
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.history import History, Replay, replay
+from agentsandbox.runtime.ledger import and_outer
 from agentsandbox.runtime.letters import storable
 from agentsandbox.runtime.records import ROWS, pack_events, pack_header
 from agentsandbox.runtime.rows import check_some
@@ -77,16 +81,22 @@ def _independent_events(
     frozen: set[LiveStep] = set()
     around: set[LiveStep] = set()
     contested: set[Frame] = set()
+    begun: set[str] = set()
     for event in history.events():
+        # The steps that the fork takes over come with what they have spent.
+        if isinstance(event, Spent) and event.path in begun:
+            yield replace(event, inherited=True)
+        elif isinstance(event, Budgeted):
+            yield event
         if not (step := replaying.step_of(event)) or isinstance(event, Cancelled):
             continue
         # Values that an earlier fork set at that step are part of the state before it.
         if event.path == path and not isinstance(event, Overridden):
             frozen.add(step)
-            around.update(each for each in _and_outer(step) if each.path)
+            around.update(each for each in and_outer(step) if each.path)
             contested.update(each.frame for each in around if each.node.contends)
         if frozen:
-            outer = list(_and_outer(step))
+            outer = list(and_outer(step))
             # Without that step a race could go another way, so its rivals are run again.
             if any(it in frozen or (it.node.contends and it.frame in contested) for it in outer):
                 continue
@@ -94,6 +104,8 @@ def _independent_events(
                 frozen.add(step)
                 redone.append(step.path)
                 continue
+        if isinstance(event, Started):
+            begun.add(event.path)
         replaying.apply(event)
         yield event
 
@@ -108,13 +120,6 @@ def _cuts_short(event: Event, outer: list[LiveStep], around: set[LiveStep]) -> b
         if not step.batch and step.frame.owner in around:
             return True
     return False
-
-
-def _and_outer(step: LiveStep) -> Iterator[LiveStep]:
-    at: LiveStep | None = step
-    while at:
-        yield at
-        at = at.batch or at.frame.owner
 
 
 def _checked(values: Mapping[str, Any], text: bool, step: LiveStep, run: Run) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from agentsandbox.engine.events import Refused
 from agentsandbox.engine.stopping import failures_inside, written_so_far
-from agentsandbox.errors import RunCancelled, RunFailed, RunStopped, RunWaiting
+from agentsandbox.errors import RunCancelled, RunFailed, RunOverBudget, RunStopped, RunWaiting
+from agentsandbox.modules.usage import NOTHING, Spending
 from agentsandbox.observe.redaction import known_secrets, mask, without_secrets
 from agentsandbox.runtime.letters import Question
 from agentsandbox.runtime.parking import question_of, waiting_steps, wake_time
@@ -33,10 +35,24 @@ class RunResult:
     """The names that steps wait for."""
     wake_at: float | None = None
     """When time alone will move a waiting run, in seconds since the epoch."""
+    spent: Spending = NOTHING
+    """On paid calls, since the run began."""
+    refusal: Refused | None = None
+    """If a budget has stopped the run. Its status is then `partial`."""
 
     def unwrap(self) -> Any:
         """The context, or a batch's rows. Raises a `RunStopped` unless the run has succeeded."""
         status = self.status
+        if self.refusal:
+            advice = (
+                "Resume it with a larger budget"
+                if self.refusal.enough is not None
+                else "Give it prices, and resume the run"
+            )
+            message = f'Run "{self.run_id}" has stopped: {self.refusal.cause}. {advice}.'
+            raise RunOverBudget(
+                mask(message), self.run_id, self.errors, self.context, self.rows or ()
+            )
         if status in ("partial", "waiting") and self.rows and self.rows.counts()["failed"]:
             status = "failed"
         if status in ("succeeded", "partial"):
@@ -66,7 +82,10 @@ def result_of(run: Run, status: Status) -> RunResult:
     machine, rows = run.machine, None if run.rows is None else RowResults(run)
     if ending := machine.ending:
         context = snapshot(ending.result)
-        return RunResult(run.id, status, context, list(ending.errors), ending.traceback, rows)
+        result = RunResult(run.id, status, context, list(ending.errors), ending.traceback, rows)
+        if run.ledger:
+            result.spent = run.ledger.total
+        return result
     frame = machine.root.inner
     scope, view = (frame.scope, frame.final_view()) if frame else (machine.root.scope, ())
     failures = failures_inside(machine.root)
@@ -79,6 +98,11 @@ def result_of(run: Run, status: Status) -> RunResult:
     result.questions = [found for step in waiting if (found := question_of(run, step))]
     result.signals = list({name: None for step in waiting if (name := step.wait["signal"])})
     result.wake_at = wake_time(run)
+    if run.ledger:
+        result.spent = run.ledger.total
+        if status == "partial" and (refusal := run.ledger.refusal):
+            result.refusal = refusal
+            result.errors.append(f"{refusal.path}: {refusal.cause}")
     return result
 
 

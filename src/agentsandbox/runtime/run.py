@@ -5,7 +5,7 @@ import os
 import time
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentsandbox.engine.machine import Machine
 from agentsandbox.errors import InputError, Problem
@@ -16,6 +16,9 @@ from agentsandbox.runtime.records import ROWS, Header, pack_header
 from agentsandbox.runtime.rows import Rows
 from agentsandbox.runtime.sealing import read_secrets, seal
 from agentsandbox.values import encode
+
+if TYPE_CHECKING:
+    from agentsandbox.runtime.ledger import Ledger
 
 MAX_ID_LENGTH = 200
 
@@ -37,6 +40,8 @@ class Run:
     retried_at: float = 0
     origin: Origin | None = field(default=None, init=False)
     """Its trace, if that cannot be derived from its id."""
+    ledger: "Ledger | None" = field(default=None, init=False)
+    """None until a step has to do with a budget."""
 
     def __post_init__(self) -> None:
         main, self._era = self.shared.main.plan, current_era()

@@ -99,6 +99,9 @@ class Runner:
                 self.driver.waits.deliver(letter)
             self.driver.wake()
             await self.driver.settled
+            if self.driver.winding_down and not (self._interrupted or self.run.machine.ending):
+                # So that the attempts which were cut off do not count as crashes.
+                self.driver.intervene(Interrupted("", clock.now()))
             return await self._let_go()
         except (Exception, asyncio.CancelledError, KeyboardInterrupt):
             self.interrupt()
@@ -138,6 +141,8 @@ class Runner:
     def _status(self) -> Status:
         if ending := self.run.machine.ending:
             return ending.status
+        if self.driver.winding_down and not self._interrupted:
+            return "partial"
         if self._interrupted and not self.driver.only_waits:
             return "interrupted"
         return "waiting" if self.driver.waits.steps else "partial"

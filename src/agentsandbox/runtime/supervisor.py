@@ -8,7 +8,7 @@ from functools import partial
 from agentsandbox.engine.events import Blocked, PastReturn, Started
 from agentsandbox.engine.steps import ENDED, READY, LiveStep
 from agentsandbox.errors import ConfigError, DataError, PermanentError
-from agentsandbox.modules.step import DONE, Step
+from agentsandbox.modules.step import DONE, Meter, Step
 from agentsandbox.runtime import clock, stalls
 from agentsandbox.runtime.alarms import Alarms
 from agentsandbox.runtime.attempts import Attempt, Outcome
@@ -27,8 +27,14 @@ _STILL_RUNNING = (
 
 class Supervisor:
     def __init__(
-        self, recorder: Recorder, store: Store, limits: Limits | None, settled: asyncio.Future[None]
+        self,
+        recorder: Recorder,
+        store: Store,
+        limits: Limits | None,
+        settled: asyncio.Future[None],
+        meter: Meter,
     ) -> None:
+        self._meter = meter
         self._recorder, self._store, self._limits = recorder, store, limits
         self._settled, self.loop = settled, settled.get_loop()
         self.deadlines: Alarms | None = None
@@ -166,7 +172,7 @@ class Supervisor:
         salt = run.fingerprint if run.named else ""
         place = (run.id, step.path, node.id, step.attempts, node.binding.folder, salt)
         trace = watchers.trace_of(step) if watchers.listening else None
-        return Step(*place, watchers.emit, barrier, run.name, trace)
+        return Step(*place, watchers.emit, barrier, run.name, trace, self._meter)
 
     def _barrier(self, attempt: Attempt) -> Awaitable[None]:
         if asyncio._get_running_loop() is not self.loop:

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from agentsandbox.engine.steps import LiveStep
-from agentsandbox.modules.step import Trace
+from agentsandbox.modules.step import Step, Trace
+from agentsandbox.modules.usage import Usage
 from agentsandbox.observe import tracing
 from agentsandbox.observe.events import RunEvent, publish, subscriptions
 from agentsandbox.observe.redaction import masked_copy
@@ -87,6 +88,12 @@ class Watchers:
             else:
                 with suppress(RuntimeError):
                     self.loop.call_soon_threadsafe(self._tell_emitted, *emitted)
+
+    def spent(
+        self, step: LiveStep | None, about: Step, at: float, usage: Usage, seconds: float
+    ) -> None:
+        if self._narrator:
+            self._narrator.spent(step, about, at, usage, seconds)
 
     def close(self) -> None:
         self._closed, self.listening = True, False

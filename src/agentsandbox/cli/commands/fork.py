@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import click
 
@@ -9,7 +10,13 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.following import follow
 from agentsandbox.cli.given import refuse_to_replace, split_pairs
 from agentsandbox.cli.hints import Hints
-from agentsandbox.cli.options import moving_options, out_option, pipeline_option, row_options
+from agentsandbox.cli.options import (
+    budget_option,
+    moving_options,
+    out_option,
+    pipeline_option,
+    row_options,
+)
 from agentsandbox.runs import Runs
 
 
@@ -22,6 +29,7 @@ from agentsandbox.runs import Runs
 @click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A value to change.")
 @click.option("--id", "new_id", metavar="RUN", help="Name the new run.")
 @pipeline_option
+@budget_option
 @out_option
 @moving_options
 @click.pass_obj
@@ -34,6 +42,7 @@ def command(
     pairs: Sequence[str],
     new_id: str | None,
     pipeline: str | None,
+    budget: dict[str, Any],
     out: str | None,
     wait: bool,
     store: str | None,
@@ -58,5 +67,6 @@ def command(
         pipeline=pipeline,
         wait=wait,
         out=out,
+        budget=budget,
     )
     return follow(console, runs, begin, Hints(store, runs.store.durable), wait)

@@ -1,6 +1,7 @@
 """`agentsandbox resume`."""
 
 from functools import partial
+from typing import Any
 
 import click
 
@@ -8,13 +9,14 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.following import follow
 from agentsandbox.cli.given import refuse_to_replace
 from agentsandbox.cli.hints import Hints
-from agentsandbox.cli.options import moving_options, out_option, pipeline_option
+from agentsandbox.cli.options import budget_option, moving_options, out_option, pipeline_option
 from agentsandbox.runs import Runs
 
 
 @click.command("resume")
 @click.argument("run_id", metavar="RUN")
 @pipeline_option
+@budget_option
 @out_option
 @moving_options
 @click.pass_obj
@@ -22,15 +24,16 @@ def command(
     console: Console,
     run_id: str,
     pipeline: str | None,
+    budget: dict[str, Any],
     out: str | None,
     wait: bool,
     store: str | None,
 ) -> int:
-    """Go on with a run that was interrupted, waits, or stopped at its limit.
+    """Go on with a run that was interrupted, waits, or stopped at its limit or its budget.
 
     For a finished run it runs nothing, and prints and exits as that run did.
     """
     refuse_to_replace(out, pipeline)
     runs = Runs(store)
-    begin = partial(runs.resume, run_id, pipeline=pipeline, wait=wait, out=out)
+    begin = partial(runs.resume, run_id, pipeline=pipeline, wait=wait, out=out, budget=budget)
     return follow(console, runs, begin, Hints(store, runs.store.durable), wait)

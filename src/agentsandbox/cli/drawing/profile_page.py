@@ -5,8 +5,16 @@ from html import escape
 from importlib.resources import files
 from itertools import groupby
 
+from agentsandbox.cli.describing import spending
 from agentsandbox.cli.drawing import profile_parts as parts
-from agentsandbox.profiling.reports import NodeTiming, Phase, PipelineProfile, Profile, State
+from agentsandbox.profiling.reports import (
+    NodeTiming,
+    Phase,
+    PipelineProfile,
+    Profile,
+    State,
+    StepTiming,
+)
 
 _MOST_ROWS, _MOST_NODES, _MOST_NOTES, _NODES_UNFOLDED = 100, 2000, 50, 15
 _MOST_BARS, _CELLS, _TICKS = 12, 300, 4
@@ -19,7 +27,8 @@ def run_page(profile: Profile) -> str:
 
 def pipeline_page(profile: PipelineProfile) -> str:
     summary = (_tag("p", line) for line in parts.pipeline_summary(profile))
-    return _page(f"Profile of {parts.name(profile.name)}", [*summary, *_nodes(profile.nodes)])
+    body = [*summary, *_nodes(profile.nodes), *_spending(profile)]
+    return _page(f"Profile of {parts.name(profile.name)}", body)
 
 
 def _page(title: str, body: Iterable[str]) -> str:
@@ -46,6 +55,7 @@ def _run_sections(profile: Profile) -> Iterator[str]:
     yield _timeline(lines, profile.duration)
     yield from _advice(profile)
     yield from _nodes(profile.nodes)
+    yield from _spending(profile)
     yield _tag("h2", "Steps")
     if len(profile.steps) < profile.step_count:
         kept = f"{len(profile.steps):,} of {profile.step_count:,}"
@@ -53,7 +63,7 @@ def _run_sections(profile: Profile) -> Iterator[str]:
     yield _tag("p", "Those on the critical path are in bold.")
     yield _legend((state, state) for state in profile.time)
     lines = [
-        _line(step.step, step.phases, profile.duration, step.status, step.critical)
+        _line(step.step, step.phases, profile.duration, _note(step), step.critical)
         for step in profile.steps
     ]
     yield _timeline(lines, profile.duration)
@@ -73,14 +83,27 @@ def _advice(profile: Profile) -> Iterator[str]:
 
 def _nodes(nodes: Sequence[NodeTiming]) -> Iterator[str]:
     yield _tag("h2", "Nodes, slowest first")
-    yield _table(nodes[:_NODES_UNFOLDED])
+    yield _table(parts.node_table(nodes[:_NODES_UNFOLDED], 200))
     if rest := nodes[_NODES_UNFOLDED:_MOST_NODES]:
         summary = _tag("summary", f"The next {len(rest):,}, of {len(nodes):,} in all")
-        yield f"<details>{summary}{_table(rest)}</details>"
+        yield f"<details>{summary}{_table(parts.node_table(rest, 200))}</details>"
 
 
-def _table(nodes: Sequence[NodeTiming]) -> str:
-    header, *rows = parts.node_table(nodes, 200)
+def _spending(profile: Profile | PipelineProfile) -> Iterator[str]:
+    if profile.spent:
+        title, table = parts.spending_table(profile, _MOST_ROWS, 200)
+        yield _tag("h2", title)
+        yield _table(table)
+
+
+def _note(step: StepTiming) -> str:
+    if not step.spent:
+        return step.status
+    return spending(step.spent) + ("" if step.status == "succeeded" else f", {step.status}")
+
+
+def _table(cells: list[list[str]]) -> str:
+    header, *rows = cells
     lines = ["".join(_tag("th", cell) for cell in header)]
     lines += ["".join(_tag("td", cell) for cell in row) for row in rows]
     return (

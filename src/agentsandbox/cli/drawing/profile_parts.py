@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from agentsandbox.cli.describing import moment, tally
+from agentsandbox.cli.describing import cost_of, moment, spending_in_full, tally
 from agentsandbox.cli.text import counted, duration, one_line
 from agentsandbox.observe.redaction import mask
 from agentsandbox.profiling.reports import (
@@ -117,6 +117,23 @@ def node_table(nodes: Sequence[NodeTiming], longest: int) -> list[list[str]]:
             seconds(node.critical),
         ]
         for node in nodes
+    ]
+
+
+def spending_table(
+    profile: Profile | PipelineProfile, most: int, longest: int
+) -> tuple[str, list[list[str]]]:
+    """A title, and the nodes that have spent most."""
+    nodes = sorted(profile.spent_by_node.items(), key=lambda it: (-it[1].cost, -it[1].tokens))
+    title = f"Spent {spending_in_full(profile.spent)}"
+    title += f", by the top {most} of {len(nodes):,} nodes" if len(nodes) > most else ""
+    return title, [["node", "calls", "tokens", "in", "out", "cost"]] + [
+        [
+            name(node, longest),
+            *(f"{n:,}" for n in (it.calls, it.tokens, it.input_tokens, it.output_tokens)),
+            cost_of(it),
+        ]
+        for node, it in nodes[:most]
     ]
 
 

@@ -28,6 +28,7 @@ def run_lines(profile: Profile, can_show: Callable[[str], bool]) -> Iterator[str
         table.append([f"  |{bar}|", took, label, parts.behind(row, _LABEL)])
     yield from columns(table)
     yield from _node_lines("Slowest nodes", profile.nodes, _MOST_NODES)
+    yield from _spending_lines(profile, _MOST_NODES)
     if profile.blockers:
         yield "\nBlocked the event loop"
         yield from (f"  {note}" for note in parts.blocker_notes(profile, _MOST_NOTES))
@@ -43,6 +44,14 @@ def run_lines(profile: Profile, can_show: Callable[[str], bool]) -> Iterator[str
 def pipeline_lines(profile: PipelineProfile) -> Iterator[str]:
     yield from parts.pipeline_summary(profile)
     yield from _node_lines("Nodes, slowest first", profile.nodes, _MOST_NODES_OF_PIPELINE)
+    yield from _spending_lines(profile, _MOST_NODES_OF_PIPELINE)
+
+
+def _spending_lines(profile: Profile | PipelineProfile, most: int) -> Iterator[str]:
+    if profile.spent:
+        title, table = parts.spending_table(profile, most, _LABEL)
+        yield f"\n{title}"
+        yield from (f"  {line}" for line in columns(table))
 
 
 def _node_lines(title: str, nodes: Sequence[NodeTiming], most: int) -> Iterator[str]:

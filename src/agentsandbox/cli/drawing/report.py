@@ -11,6 +11,8 @@ from agentsandbox.cli.describing import (
     moment,
     rows_summary,
     shown,
+    spending,
+    spending_in_full,
     tally,
 )
 from agentsandbox.cli.text import duration, one_line
@@ -28,9 +30,13 @@ def report_lines(report: RunReport, with_steps: bool) -> Iterator[str]:
     if not full:
         yield from [] if report.rows is None else [rows_summary(report.rows)]
         yield from cause_lines(report.causes)
+        yield from [f"Spent {spending_in_full(report.spent)}."] if report.spent else []
     if not full and (not with_steps or report.matched > len(report.steps)):
         yield ""
-        yield from columns([[node, tally(counts)] for node, counts in report.nodes.items()])
+        spent = {node: spending(each) for node, each in report.spent_by_node.items()}
+        yield from columns(
+            [[node, tally(counts), spent.get(node, "")] for node, counts in report.nodes.items()]
+        )
     for step in report.steps if with_steps else ():
         yield ""
         yield from _step_lines(step, full)
@@ -52,6 +58,8 @@ def _step_lines(step: StepReport, full: bool) -> Iterator[str]:
     for label, value in values + ([("output", step.output)] if step.status == "succeeded" else []):
         text = _whole(value).replace("\n", "\n  ") if full else brief(value, _WIDTH)
         yield f"  {label}: {text}"
+    if step.spent:
+        yield f"  spent: {spending_in_full(step.spent)}"
     if full or len(step.attempts) > 1 or any(each.cut_off for each in step.attempts):
         for number, attempt in enumerate(step.attempts, 1):
             yield f"  attempt {number}: {_attempt(attempt)}"

@@ -26,6 +26,7 @@ _RUN_STATUSES = ("succeeded", "failed", "cancelled", "waiting", "partial", "inte
 _ENDINGS = frozenset({"succeeded", "retrying", "failed", "cancelled", "waiting"})
 _BOUNDS = [*map(floatToGoString, BUCKETS), "+Inf"]
 _NODE = ("pipeline", "node")
+_MODEL = (*_NODE, "model")
 
 Key = tuple[str, ...]
 
@@ -49,6 +50,8 @@ class RunCollector(Collector):
         self._runs, self._attempts, self._retries = Counter[Key](), Counter[Key](), Counter[Key]()
         self._blocked: dict[Key, float] = defaultdict(float)
         self._durations: dict[Key, _Histogram] = defaultdict(_Histogram)
+        self._calls, self._tokens = Counter[Key](), Counter[Key]()
+        self._cost: dict[Key, float] = defaultdict(float)
 
     def count(self, event: RunEvent) -> None:
         kind = event.kind
@@ -57,6 +60,13 @@ class RunCollector(Collector):
                 pipeline = self._labels.pipeline(event.pipeline)
                 if kind == "run_stopped":
                     self._runs[pipeline, event.status] += 1
+        elif usage := event.usage:
+            with self._lock:
+                key = (*self._labels.node(event), self._labels.model(usage.model))
+                self._calls[key] += 1
+                self._tokens[(*key, "input")] += usage.input_tokens
+                self._tokens[(*key, "output")] += usage.output_tokens
+                self._cost[key] += usage.cost or 0
         elif kind == "blocked":
             with self._lock:
                 self._blocked[self._labels.node(event)] += event.duration or 0
@@ -92,6 +102,11 @@ class RunCollector(Collector):
         yield _counter("agentsandbox_retries", about, _NODE, retries)
         about = "Time for which steps have blocked the event loop."
         yield _counter("agentsandbox_loop_blocked_seconds", about, _NODE, self._blocked)
+        yield _counter("agentsandbox_model_calls", "Paid calls.", _MODEL, self._calls)
+        about = "Tokens that paid calls have used."
+        yield _counter("agentsandbox_tokens", about, (*_MODEL, "direction"), self._tokens)
+        about = "What the calls that have a price have cost, in the currency of the prices."
+        yield _counter("agentsandbox_cost", about, _MODEL, self._cost)
         about = "How long attempts took, without the time spent queued or waiting."
         durations = HistogramMetricFamily("node_duration_seconds", about, labels=_NODE)
         for node, seen in self._durations.items():

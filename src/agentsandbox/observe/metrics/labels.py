@@ -5,6 +5,7 @@ from agentsandbox.observe.events import RunEvent
 MAX_PIPELINES = 100
 MAX_NODES_OF_A_PIPELINE = 100
 MAX_NODES = 1000
+MAX_MODELS = 20
 
 OTHER, COMPUTED = "(other)", "(computed)"
 
@@ -16,6 +17,12 @@ class Labels:
         self.nodes: dict[str, set[str]] = {}
         """By pipeline."""
         self._count = 0
+        self._models: set[str] = set()
+
+    def model(self, name: str) -> str:
+        if len(self._models) < MAX_MODELS:
+            self._models.add(name)
+        return name if name in self._models else OTHER
 
     def pipeline(self, name: str) -> str:
         if name not in self.nodes:

@@ -5,15 +5,25 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.context import Context
-from opentelemetry.trace import Link, NonRecordingSpan, Span, SpanContext, StatusCode, TraceFlags
+from opentelemetry.trace import (
+    Link,
+    NonRecordingSpan,
+    Span,
+    SpanContext,
+    SpanKind,
+    StatusCode,
+    TraceFlags,
+)
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from agentsandbox.observe.events import RunEvent, subscribe
-from agentsandbox.observe.tracing.ids import Origin
+from agentsandbox.observe.tracing import genai
+from agentsandbox.observe.tracing.ids import Origin, new_span_id
 
 _W3C = TraceContextTextMapPropagator()
 _WORKER_FLUSH_MILLISECONDS = 2000
@@ -87,12 +97,25 @@ class Spans:
             self._begin_run(event)
         elif kind in ("started", "entered"):
             self._begin(event, event.at)
+        elif kind == "spent":
+            self._add_call(event)
         elif kind == "blocked":
             seconds = {"agentsandbox.seconds": event.duration or 0.0}
             self._ongoing(event).add_event(kind, seconds, _nanoseconds(event.at))
         elif kind not in ("emitted", "answered", "passed"):
             _end(self._ongoing(event), event)
             self._open.pop(event.span_id, None)
+
+    def _add_call(self, event: RunEvent) -> None:
+        """An attempt may make several calls, so each has a span of its own inside it."""
+        if not (event.usage and (parent := self._open.get(event.span_id))):
+            return
+        name, attributes = genai.chat(event.usage)
+        self._ids.event = replace(event, span_id=new_span_id())
+        began = _nanoseconds(event.at - (event.duration or 0))
+        inside = trace.set_span_in_context(parent, Context())
+        span = self._tracer.start_span(name, inside, SpanKind.CLIENT, attributes, start_time=began)
+        span.end(_nanoseconds(event.at))
 
     def _ongoing(self, event: RunEvent) -> Span:
         """A wait may outlast many processes, so its span is made by the one that sees it end."""
@@ -159,6 +182,9 @@ def continued(headers: Mapping[str, str]) -> Iterator[None]:
 def _end(span: Span, event: RunEvent) -> None:
     at = _nanoseconds(event.at)
     span.set_attribute("agentsandbox.status", event.status)
+    if spent := event.spent:
+        # Not under the GenAI names, which a backend would add to those of the calls.
+        span.set_attributes({"agentsandbox.tokens": spent.tokens, genai.COST: spent.cost})
     if event.status in ("failed", "retrying"):
         span.set_status(StatusCode.ERROR, event.error)
         span.set_attribute("error.type", event.error_type or "_OTHER")

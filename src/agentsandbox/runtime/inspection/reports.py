@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from agentsandbox.engine.events import Refused
+from agentsandbox.modules.usage import NOTHING, Spending
 from agentsandbox.runtime.letters import Question
 from agentsandbox.stores import RunInfo
 
@@ -65,6 +67,8 @@ class StepReport:
     """If not, `input` is as the pipeline writes it: it reads the environment, or fails."""
     output: Any = None
     error: str | None = None
+    spent: Spending = NOTHING
+    """On paid calls, in all its attempts and in all the steps inside it."""
 
 
 @dataclass(slots=True)
@@ -103,3 +107,8 @@ class RunReport:
     wake_at: float | None = None
     incomplete: str | None = None
     """Why the journal could not be read to its end, if so."""
+    spent: Spending = NOTHING
+    spent_by_node: dict[str, Spending] = field(default_factory=dict)
+    """A node that nests others includes theirs. Only a row narrows it."""
+    refusal: Refused | None = None
+    """If a budget has stopped the run."""

@@ -14,6 +14,7 @@ from agentsandbox.runtime.history import History
 from agentsandbox.runtime.inspection.causes import causes_of
 from agentsandbox.runtime.inspection.names import find_row, find_steps
 from agentsandbox.runtime.inspection.reports import RunReport, StepReport
+from agentsandbox.runtime.inspection.spending import spent_by_node
 from agentsandbox.runtime.inspection.standins import readable
 from agentsandbox.runtime.inspection.tracing import Trace
 from agentsandbox.runtime.rendering import Render, renderer
@@ -49,7 +50,11 @@ def report_of(info: RunInfo, history: History, filters: Filters) -> RunReport:
     report.nodes = {node: dict(counts) for node, counts in picker.nodes.items() if node}
     report.rows = None if result.rows is None else dict(result.rows.counts())
     report.questions, report.signals = result.questions, result.signals
-    report.wake_at = result.wake_at
+    report.wake_at, report.spent, report.refusal = result.wake_at, result.spent, result.refusal
+    if ledger := trace.run.ledger:
+        report.spent_by_node = spent_by_node(ledger, history.header.batch is not None, row)
+        for step in report.steps:
+            step.spent = ledger.totals.get(step.path, step.spent)
     if report.seen_by is None:
         report.context = result.context
     return report

@@ -37,7 +37,7 @@ class Trace:
         try:
             for event in self._history.events(strict=False):
                 if not (step := self._replay.step_of(event)):
-                    self._note_void(event)
+                    self._note_aside(event)
                 elif type(event) is on.Defined:
                     event.source = readable_source(event.source)
                     self._replay.apply(event)
@@ -54,7 +54,9 @@ class Trace:
             for step, report in self._live.items():
                 self._ended(report, step)
 
-    def _note_void(self, event: on.Event) -> None:
+    def _note_aside(self, event: on.Event) -> None:
+        if isinstance(event, on.Entry):
+            self._replay.enter(event)
         step = self.run.machine.steps.get(event.path)
         if step and isinstance(event, on.Failed) and (report := self._live.get(step)):
             _close(report, event)

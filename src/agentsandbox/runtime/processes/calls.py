@@ -15,6 +15,7 @@ from pydantic import SecretStr
 
 from agentsandbox.modules.signatures import Signature
 from agentsandbox.modules.step import Step
+from agentsandbox.modules.usage import Usage
 from agentsandbox.observe import redaction
 from agentsandbox.runtime.attempts import Outcome
 from agentsandbox.runtime.context import Source
@@ -86,6 +87,12 @@ class Services:
 
     def point_of_no_return(self) -> None:
         self._step.point_of_no_return()
+
+    def check_budget(self, model: str, priced: bool) -> None:
+        self._step.check_budget(model, priced=priced)
+
+    def spend(self, fields: dict[str, Any]) -> None:
+        self._step.spend(Usage(**fields))
 
     def emit(self, parcel: list[Any]) -> None:
         self._step.emit(unpack(parcel))

@@ -26,7 +26,13 @@ from agentsandbox.runtime.processes.channel import FAILED, GREETING, RETURNED, C
 from agentsandbox.runtime.processes.homes import no_runs, sources
 from agentsandbox.runtime.processes.parcels import find_target, pack, unpack
 from agentsandbox.runtime.processes.reaper import kill_tree
-from agentsandbox.runtime.processes.relay import LogRelay, Parent, RemoteSource, relayed_stream
+from agentsandbox.runtime.processes.relay import (
+    LogRelay,
+    Parent,
+    RemoteMeter,
+    RemoteSource,
+    relayed_stream,
+)
 from agentsandbox.values import snapshot
 
 
@@ -115,9 +121,8 @@ def _attempt(parent: Parent, request: Request, runner: asyncio.Runner) -> Outcom
     context = StepContext(source) if signature.is_class else None
     run_id, path, node_id, attempt, folder, salt = request.step
     trace = Trace(*request.trace) if request.trace else None
-    step = Step(
-        run_id, path, node_id, attempt, folder, salt, emit, barrier, request.pipeline, trace
-    )
+    place, meter = (run_id, path, node_id, attempt, folder, salt), RemoteMeter(parent, request)
+    step = Step(*place, emit, barrier, request.pipeline, trace, meter)
     try:
         call = signature.prepare(config, given, named.__getitem__, lambda: step, context)
     except MissingArgument as error:

@@ -1,4 +1,4 @@
-"""A worker's ways of reaching its parent: for the context, logs and printed text."""
+"""A worker's ways of reaching its parent: for the context, the budget, logs and printed text."""
 
 import io
 import logging
@@ -6,9 +6,12 @@ import os
 import sys
 import threading
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any, NoReturn, TextIO
 
 from agentsandbox import errors
+from agentsandbox.modules.step import Step
+from agentsandbox.modules.usage import Usage
 from agentsandbox.observe.redaction import mask
 from agentsandbox.runtime.processes.channel import ASK, Channel, Closed, Request
 from agentsandbox.runtime.processes.homes import no_runs
@@ -94,6 +97,19 @@ class RemoteSource:
 
     def keys(self) -> Iterable[str]:
         return list(self._parent.ask(self._request, "keys"))
+
+
+class RemoteMeter:
+    """It waits for the parent, so that what is spent has been counted even if we are killed."""
+
+    def __init__(self, parent: Parent, request: Request) -> None:
+        self._parent, self._request = parent, request
+
+    def check_budget(self, step: Step, model: str, priced: bool) -> None:
+        self._parent.ask(self._request, "check_budget", model, priced)
+
+    def spend(self, step: Step, usage: Usage, seconds: float) -> None:
+        self._parent.ask(self._request, "spend", asdict(usage))
 
 
 class LogRelay(logging.Handler):

@@ -1,0 +1,29 @@
+"""Names from OpenTelemetry's GenAI conventions, which may yet change. None holds a message."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agentsandbox.modules.usage import Usage
+
+Naming = tuple[str, dict[str, Any]]
+"""A span's name and its attributes."""
+
+COST = "agentsandbox.cost"
+"""The conventions have no name for it."""
+
+_OPERATION = "gen_ai.operation.name"
+
+
+def chat(usage: "Usage") -> Naming:
+    attributes = {
+        _OPERATION: "chat",
+        "gen_ai.provider.name": usage.provider,
+        "gen_ai.request.model": usage.model,
+        "gen_ai.response.model": usage.response_model,
+        "gen_ai.response.finish_reasons": usage.finish_reason and [usage.finish_reason],
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+        COST: usage.cost,
+    }
+    known = {key: value for key, value in attributes.items() if value not in ("", None)}
+    return f"chat {usage.model}".rstrip(), known
