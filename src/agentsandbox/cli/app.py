@@ -22,6 +22,7 @@ COMMANDS = (
     *("init", "run", "runs", "show", "profile", "resume", "retry", "fork", "cancel", "prune"),
     *("inbox", "answer", "signal", "check", "test", "graph", "modules", "schema"),
     "host",
+    "mcp",
 )
 """In the order of the help. Each is a file in `commands`, and returns its exit code."""
 

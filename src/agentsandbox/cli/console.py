@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self, TextIO
+from typing import Any, Self, TextIO, cast
 
 from agentsandbox.cli.records import Records
 from agentsandbox.cli.streams import Masked, StatusLine, Stream
@@ -66,6 +66,11 @@ class Console:
             kept = os.fdopen(os.dup(1), "w", encoding=self._out.encoding)
             self._out = Stream(kept, self._line)
             os.dup2(self._err.fileno(), 1)
+
+    def hand_over_output(self) -> TextIO:
+        """After `reserve_output`: the real standard output, for a protocol in UTF-8."""
+        self._out.reconfigure(encoding="utf-8", newline="\n")
+        return cast(TextIO, self._out)
 
     def show(self, *lines: str) -> None:
         """Writes the result."""

@@ -1,5 +1,6 @@
 """Shows what steps log."""
 
+import asyncio
 import logging
 import traceback
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from agentsandbox.observe.redaction import mask, message_of
 _AT_ONCE = 50
 _BUSY = 5
 _LONGEST_HOLD = 0.3
+_FLUSH_SECONDS = 0.2
 
 
 class LogLines(logging.Handler):
@@ -84,6 +86,12 @@ def logs_shown(console: Console) -> Iterator[LogLines]:
                 f"Left out {counted(lines.left_out, 'log line')} that came too fast to read. "
                 "To keep them all, add: 2> run.log"
             )
+
+
+async def keep_flushing(lines: LogLines) -> None:
+    while True:
+        await asyncio.sleep(_FLUSH_SECONDS)
+        lines.flush()
 
 
 def _line(record: logging.LogRecord) -> str:

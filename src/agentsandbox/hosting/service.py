@@ -1,8 +1,6 @@
 """What the transports share: the modules, the token, and the calls that are running."""
 
 import asyncio
-import hashlib
-import hmac
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 
 from agentsandbox.errors import ConfigError, DataError, did_you_mean
 from agentsandbox.hosting.execution import execute
+from agentsandbox.hosting.tokens import bears
 from agentsandbox.hosting.trust import check_call, check_usable
 from agentsandbox.modules.builtin.remote.protocol import (
     TOKEN_VARIABLE,
@@ -48,16 +47,12 @@ class Service:
         self._trust_config = trust_config
         self.draining = False
         self.running: set[asyncio.Task[Any]] = set()
-        self._expected = None if token is None else _digest(token)
+        self._token = token
         self._idle = asyncio.Event()
         self._idle.set()
 
     def admits(self, authorization: str) -> bool:
-        if self._expected is None:
-            return True
-        scheme, _, token = authorization.partition(" ")
-        # Digests, so that the time taken does not tell the token's length either.
-        return hmac.compare_digest(_digest(token), self._expected) and scheme.lower() == "bearer"
+        return self._token is None or bears(authorization, self._token)
 
     async def answer(
         self,
@@ -102,7 +97,3 @@ class Service:
             self.running.discard(task)
             if not self.running:
                 self._idle.set()
-
-
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode(errors="backslashreplace")).digest()

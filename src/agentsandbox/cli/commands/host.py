@@ -10,21 +10,20 @@ import click
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.interrupts import interrupts_deferred
-from agentsandbox.cli.logs import LogLines, logs_shown
-from agentsandbox.cli.options import quiet_option
+from agentsandbox.cli.logs import LogLines, keep_flushing, logs_shown
+from agentsandbox.cli.options import log_format_option, quiet_option
 from agentsandbox.cli.text import counted
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.hosting.catalogue import gather
 from agentsandbox.hosting.lifetime import hosting
 from agentsandbox.hosting.service import Listening, Service
+from agentsandbox.hosting.tokens import read_token
 from agentsandbox.modules.builtin.extras import lacking_extra
-from agentsandbox.modules.builtin.remote.protocol import TOKEN_VARIABLE, is_usable_token
-from agentsandbox.modules.environment import Variables
+from agentsandbox.modules.builtin.remote.protocol import TOKEN_VARIABLE
 
 _HTTP_PORT = 8700
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
-_SHORTEST_TOKEN = 16
-_FLUSH_SECONDS = 0.2
+_NO_TOKEN = "Set it here and for callers, or pass --no-token."
 
 _PORT = click.IntRange(0, 65535)
 _SECONDS = click.FloatRange(0, 86_400)
@@ -66,12 +65,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     default=300,
     help="On a stop: how long running calls may go on.",
 )
-@click.option(
-    "--log-format",
-    type=click.Choice(["text", "json"]),
-    expose_value=False,
-    help="With json, every line on standard error is a JSON object.",
-)
+@log_format_option
 @quiet_option
 @click.pass_obj
 def command(
@@ -101,7 +95,7 @@ def command(
         if lacks := lacking_extra(f"--{transport}", transport):
             raise InputError(*lacks)
     _check_certificate(cert, key)
-    token = None if no_token else _token()
+    token = None if no_token else read_token(TOKEN_VARIABLE, _NO_TOKEN)
     service = Service(gather(entries, names), token, trust_config)
     if bind not in _LOOPBACK and not (cert and token):
         risk = "calls and their token are not encrypted" if token else "anyone may call"
@@ -120,7 +114,7 @@ async def _serve(
     notice: float,
     grace: float,
 ) -> int:
-    stop, flushing = asyncio.Event(), asyncio.create_task(_keep_flushing(lines))
+    stop, flushing = asyncio.Event(), asyncio.create_task(keep_flushing(lines))
     with interrupts_deferred(stop.set, lambda: f"Cut off {counted(len(service.running), 'call')}."):
         async with hosting(service, listening, ports) as host:
             if not console.quiet:
@@ -131,24 +125,6 @@ async def _serve(
                 console.say(f"Cut off {counted(cut_off, 'call')}. To wait longer, raise --grace.")
     flushing.cancel()
     return exits.FAILED if cut_off else exits.SUCCEEDED
-
-
-async def _keep_flushing(lines: LogLines) -> None:
-    while True:
-        await asyncio.sleep(_FLUSH_SECONDS)
-        lines.flush()
-
-
-def _token() -> str:
-    token = Variables(Path.cwd(), secret=True).get(TOKEN_VARIABLE)
-    remedy = 'To make one: python -c "import secrets; print(secrets.token_urlsafe())"'
-    if not token:
-        cause = f"{TOKEN_VARIABLE} is not set. Set it here and for callers, or pass --no-token."
-        raise InputError(Problem(cause, remedy))
-    if len(token) < _SHORTEST_TOKEN or not is_usable_token(token):
-        cause = f"{TOKEN_VARIABLE} must be {_SHORTEST_TOKEN} or more printable ASCII characters."
-        raise InputError(Problem(cause, remedy))
-    return token
 
 
 def _check_certificate(cert: Path | None, key: Path | None) -> None:

@@ -15,6 +15,7 @@ from agentsandbox.modules.builtin.web.client import MAX_BYTES
 from agentsandbox.modules.builtin.web.credentials import shown_url
 
 _CONNECT_SECONDS = 30
+_GOODBYE_SECONDS = 2
 _FROM_A_GATE = (401, 403, 408, 429, 502, 503, 504)
 _URL = re.compile(r"(https?://[^/\s?]+)[^\s'\"]*")
 
@@ -41,13 +42,19 @@ async def reached(site: Site) -> AsyncIterator[Any]:
         # The node's own timeout and concurrency are the limits.
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         limits=httpx2.Limits(max_connections=None),
-        event_hooks={"response": [_raise_if_refused]},
+        event_hooks={"request": [_bound_the_goodbye], "response": [_raise_if_refused]},
     )
     transport = streamable_http_client(
         site.url, http_client=client, max_sse_event_size=MAX_BYTES, keep_open_on_network_error=True
     )
     async with client, transport as streams:
         yield streams
+
+
+async def _bound_the_goodbye(request: httpx2.Request) -> None:
+    """No step's timeout covers the end of a session, and a stuck server must not hold up exit."""
+    if request.method == "DELETE":
+        request.extensions["timeout"] = httpx2.Timeout(_GOODBYE_SECONDS).as_dict()
 
 
 async def _raise_if_refused(reply: httpx2.Response) -> None:

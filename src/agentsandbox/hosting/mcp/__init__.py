@@ -1,0 +1,1 @@
+"""Offers pipelines as tools to MCP clients."""

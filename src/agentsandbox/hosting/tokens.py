@@ -1,0 +1,33 @@
+"""The bearer token that a server asks of its callers."""
+
+import hashlib
+import hmac
+from pathlib import Path
+
+from agentsandbox.errors import InputError, Problem
+from agentsandbox.modules.builtin.remote.protocol import is_usable_token
+from agentsandbox.modules.environment import Variables
+
+_SHORTEST = 16
+
+
+def read_token(variable: str, if_unset: str) -> str:
+    """Raises `InputError` unless the variable holds a token that is fit for use."""
+    token = Variables(Path.cwd(), secret=True).get(variable)
+    remedy = 'To make one: python -c "import secrets; print(secrets.token_urlsafe())"'
+    if not token:
+        raise InputError(Problem(f"{variable} is not set. {if_unset}", remedy))
+    if len(token) < _SHORTEST or not is_usable_token(token):
+        cause = f"{variable} must be {_SHORTEST} or more printable ASCII characters."
+        raise InputError(Problem(cause, remedy))
+    return token
+
+
+def bears(authorization: str, token: str) -> bool:
+    scheme, _, given = authorization.partition(" ")
+    # Digests, so that the time taken does not tell the token's length either.
+    return hmac.compare_digest(_digest(given), _digest(token)) and scheme.lower() == "bearer"
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="backslashreplace")).digest()
