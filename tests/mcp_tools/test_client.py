@@ -225,7 +225,8 @@ def test_a_stuck_server_does_not_keep_a_script_from_ending():
     with http_peer("legacy") as port:
         freeze = (
             "import psutil\nasync def main():\n"
-            "  psutil.Process((await it.run())['call_output']['pid']).suspend()\nasyncio.run(main())"
+            "  psutil.Process((await it.run())['call_output']['pid']).suspend()\n"
+            "asyncio.run(main())"
         )
         subprocess.run(script(pipeline(at(port), "about"), freeze), check=True)
 

@@ -57,8 +57,8 @@ async def serve_stdio(
     threading.Thread(target=read, daemon=True).start()
     ending = asyncio.create_task(end_on_stop())
     try:
-        async with stdio_server(cast(Any, lines()), anyio.wrap_file(outgoing)) as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server(cast(Any, lines()), anyio.wrap_file(outgoing)) as (asked, replies):
+            await server.run(asked, replies, server.create_initialization_options())
     finally:
         ending.cancel()
 
