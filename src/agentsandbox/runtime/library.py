@@ -43,6 +43,10 @@ class Library:
             for node in program.plan.nodes:
                 if node.kind is PIPELINE:
                     programs += library._add_fixed(program.plan.definition, node, problems)
+        if any(program.plan.definition.spec.budget for program in programs):
+            from agentsandbox.runtime.pricing import unpriced_nodes
+
+            problems += unpriced_nodes([program.plan for program in programs])
         if problems:
             raise refusal(problems)
         return library

@@ -46,7 +46,7 @@ async def complete(
     headers["idempotency-key"] = f"{step.key}-{step.attempt}-{len(messages)}"
     pieces = Pieces(step.emit)
     reply = Assembly(pieces.add)
-    step.check_budget()
+    step.check_budget(endpoint.model, priced=config.prices is not None)
     try:
         await _exchange(endpoint, headers, body, reply, step)
     except Throttled as error:
