@@ -119,6 +119,19 @@ class Console:
         # The terminal itself shows the end of the line.
         self._line.taken = False
 
+    def flow(self, source: str, text: str) -> None:
+        """Adds to a text on the terminal. Any other output ends its line."""
+        with self._line.lock, suppress(OSError):
+            head = "" if self._line.flowing else f"[{source}] "
+            self._line.flowing = None
+            # Indented, so that a line of it cannot pass for one of ours.
+            self._err.write(harmless(head + text).replace("\n", "\n    "))
+            self._err.flush()
+            self._line.flowing = self._err.target
+
+    def end_flow(self) -> None:
+        self._line.end_flow()
+
     def draw_status(self, draw: Callable[[TextIO], int]) -> None:
         """`draw` writes one line with no end, and gives its width. Any other output erases it."""
         with suppress(OSError):

@@ -16,6 +16,7 @@ from agentsandbox.cli.interrupts import interrupts_deferred
 from agentsandbox.cli.logs import logs_shown
 from agentsandbox.cli.progress import Meter
 from agentsandbox.cli.text import harmless
+from agentsandbox.cli.tokens import Tokens, worth_showing
 from agentsandbox.errors import AgentSandboxError
 from agentsandbox.runs import Runs
 from agentsandbox.runtime.handle import RunHandle
@@ -95,6 +96,8 @@ class _Follower:
         if not handle:
             return None
         try:
+            if worth_showing(self._console, handle):
+                await Tokens(self._console).show(handle.events())
             result = await handle.wait()
         except (AgentSandboxError, OSError) as error:
             broken = BrokeOff(handle.run_id, error)

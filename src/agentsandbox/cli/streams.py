@@ -19,6 +19,16 @@ class StatusLine:
         self.taken = False
         """Whether a module has begun a line and not ended it."""
         self.drawn: tuple[TextIO, int] | None = None
+        self.flowing: TextIO | None = None
+        """The stream on which a model's text has left its line open."""
+
+    def end_flow(self) -> None:
+        with self.lock, suppress(OSError):
+            if self.flowing:
+                stream, self.flowing = self.flowing, None
+                stream.write("\n")
+                stream.flush()
+                self.taken = False
 
     def draw(self, stream: TextIO, draw: Callable[[TextIO], int]) -> None:
         with self.lock:
@@ -51,6 +61,7 @@ class Stream:
                 return self.target.write(text)
             with self._line.lock:
                 self._line.erase()
+                self._line.end_flow()
                 self._line.taken = text[-1] != "\n"
                 return self.target.write(text)
         except OSError as error:

@@ -123,6 +123,12 @@ def _read_config(document: Document, node: dict[str, Any], where: Where) -> None
             )
             if key in holder:
                 holder[key] = type_text(holder[key])
+    if node.get("type") in ("llm", "agent"):
+        schema = config.get("schema")
+        if hasattr(schema, "model_json_schema"):
+            config["schema"] = schema.model_json_schema()
+        elif isinstance(schema, dict):
+            config["schema"] = {name: type_text(kind) for name, kind in schema.items()}
     for key in ENGINE_CONFIG:
         if key not in config:
             continue

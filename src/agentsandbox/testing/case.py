@@ -22,6 +22,7 @@ from agentsandbox.stores.memory import MemoryStore
 from agentsandbox.testing.mocking import MockedLibrary, Mocks
 from agentsandbox.testing.names import Directory
 from agentsandbox.testing.outcome import Outcome, check_expected
+from agentsandbox.testing.replies import Replies
 from agentsandbox.testing.script import Answering, CaseFailed, Expected, Origin, Reply, Signal
 from agentsandbox.testing.sending import Sender
 from agentsandbox.testing.skipping import Apart, SkippingLoop
@@ -33,8 +34,8 @@ from agentsandbox.values import snapshot
 class Case:
     """A run of a pipeline in memory, with mocked nodes, scripted answers and skipped time.
 
-    `mocks` and `answers` go by a node's id, a step's path (`group/fetch`, `draft#2`, `fetch[0]`)
-    or `type:NAME`. A list is handed out in turn, and its last entry is repeated.
+    `mocks`, `replies` and `answers` go by a node's id, a step's path (`group/fetch`, `draft#2`,
+    `fetch[0]`) or `type:NAME`. A list is handed out in turn, and its last entry is repeated.
     """
 
     pipeline: str | PathLike[str] | Mapping[str, Any] | Pipeline | Definition
@@ -43,6 +44,8 @@ class Case:
     rows: RowSource | None = None
     """Makes it a batch, in which `input` goes to every row."""
     mocks: Mapping[str, Reply | Sequence[Reply]] = field(default_factory=dict)
+    replies: Mapping[str, Any] = field(default_factory=dict)
+    """What the model says to an `llm` or an `agent`, in the forms that `ScriptedModel` takes."""
     real: Sequence[str] | None = None
     """If given, only these nodes and the harmless built-ins may run their own code."""
     answers: Mapping[str, Answering | Sequence[Answering]] = field(default_factory=dict)
@@ -76,23 +79,26 @@ class Case:
         analysis = Analysis(real)
         analysis.raise_errors(variables=False)
         directory = Directory(real, self.origin, self.rows is not None)
-        mocks = Mocks(self.mocks, self.real, directory, self.origin)
+        replies = Replies(self.replies, directory, self.origin)
+        mocks = Mocks(self.mocks, self.real, directory, self.origin, replies.covers)
         sender = Sender(self.answers, self.signals, directory, self.origin)
         check_expected(self.expect or {}, directory, self.origin)
         mocked = tuple(f"{at}/" for at, node in directory.nodes.items() if mocks.replaces(at, node))
         analysis.excuse({it for at, it in directory.nodes.items() if f"{at}/".startswith(mocked)})
+        analysis.excuse({it for at, it in directory.nodes.items() if replies.covers(at, it)})
         library = MockedLibrary(real, mocks)
         run = await self._new_run(library, analysis)
 
-        runner = Runner(await launch(store, run, keep=True), store, Options(wait=True))
-        loop.pace.is_busy = _RealWork(runner, mocks).is_going_on
-        loop.pace.on_standstill = lambda: loop.call_soon(runner.interrupt)
-        handle = RunHandle(runner)
-        try:
-            await sender.serve(handle, library.nodes)
-            result, elapsed = await handle.wait(), loop.time()
-        finally:
-            loop.pace.on_standstill = None
+        with replies.served(library.nodes, mocks.failures):
+            runner = Runner(await launch(store, run, keep=True), store, Options(wait=True))
+            loop.pace.is_busy = _RealWork(runner, mocks).is_going_on
+            loop.pace.on_standstill = lambda: loop.call_soon(runner.interrupt)
+            handle = RunHandle(runner)
+            try:
+                await sender.serve(handle, library.nodes)
+                result, elapsed = await handle.wait(), loop.time()
+            finally:
+                loop.pace.on_standstill = None
         mocks.refuse_unmatched(library.nodes)
 
         steps = steps_taken(await read_history(store, run.id), library)

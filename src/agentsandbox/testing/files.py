@@ -12,22 +12,27 @@ from agentsandbox.definition.reading import parse, read_text
 from agentsandbox.definition.scalars import show
 from agentsandbox.errors import InputError, PipelineError, Problem, did_you_mean
 from agentsandbox.testing.case import Case
+from agentsandbox.testing.completions import ModelReply, ToolCall, reply_of
 from agentsandbox.testing.script import Answer, Expected, Mock, Origin, Signal
 from agentsandbox.testing.spelling import unspelled
 
 SUFFIXES = (".test.yaml", ".test.yml", ".test.json")
 
 _TIME = (int, float, str)
-_FILE = {"pipeline": str, "mocks": dict, "real": list, "cases": list}
+_FILE = {"pipeline": str, "mocks": dict, "replies": dict, "real": list, "cases": list}
 _CASE = {"name": str, "input": dict, "rows": (list, str), "mocks": dict, "real": list}
-_CASE |= {"answers": dict, "signals": list, "expect": dict}
+_CASE |= {"replies": dict, "answers": dict, "signals": list, "expect": dict}
 _MOCK = {"result": object, "error": str, "error_type": str, "permanent": bool, "delay": _TIME}
 _MOCK |= {"writes": dict}
+_REPLY = {"text": str, "json": object, "tool_calls": list, "finish_reason": str, "refusal": str}
+_REPLY |= {"usage": list, "status": int, "error": str, "code": str, "broken": bool}
+_TOOL_CALL = {"name": str, "arguments": (dict, str)}
 _ANSWER = {"values": dict, "after": _TIME}
 _SIGNAL = {"name": str, **_ANSWER}
 _EXPECT = {"status": str, "result": object, "result_has": object}
 _EXPECT |= dict.fromkeys(["ran", "not_ran", "order", "errors"], list)
 _EXPECT |= dict.fromkeys(["times", "attempts", "input", "config"], dict)
+_COUNTS = ([int] * 2, [int] * 3)
 _STATUSES = ("succeeded", "failed", "waiting")
 _WORDS = {dict: "a mapping", list: "a list", str: "text", bool: "true or false", int: "a number"}
 
@@ -90,6 +95,7 @@ class _Reader:
         if not top.get("cases") and not self._document.problems:
             self._report(("cases",), "there are no cases.", 'List them under "cases".')
         shared = {"mocks": self._mocks(top, ()), "real": self._texts(top, (), "real")}
+        shared["replies"] = self._by_name(top, (), "replies", self._reply)
         cases = [self._case(it, n, pipeline, shared) for n, it in enumerate(top.get("cases", ()))]
         names: set[str] = set()
         for case in cases:
@@ -111,6 +117,7 @@ class _Reader:
             found.get("input"),
             rows=self._file.parent / rows if isinstance(rows, str) else rows,
             mocks=shared["mocks"] | self._mocks(found, where),
+            replies=shared["replies"] | self._by_name(found, where, "replies", self._reply),
             real=shared["real"] if real is None else real,
             answers=self._by_name(found, where, "answers", self._answer),
             signals=[self._signal(it, (*where, "signals", n)) for n, it in signals],
@@ -125,6 +132,26 @@ class _Reader:
             return Mock(**self._keys(value, at, _MOCK, "a mock", advice))
 
         return self._by_name(holder, where, "mocks", mock)
+
+    def _reply(self, value: Any, where: Where) -> ModelReply:
+        if isinstance(text := self._document.as_text(value, where), str):
+            return ModelReply(text)
+        found = self._keys(value, where, _REPLY, "a reply", 'Data goes under "json".')
+        if "json" in found:
+            if "text" in found:
+                self._report(where, 'the reply has both "text" and "json".', "Keep one.")
+            found["text"] = reply_of(found.pop("json")).text
+        if (usage := found.get("usage", [0, 0])) and list(map(type, usage)) not in _COUNTS:
+            self._report((*where, "usage"), '"usage" is not counts of tokens.', "Write [IN, OUT].")
+        calls = enumerate(found.pop("tool_calls", ()))
+        made = [self._tool_call(it, (*where, "tool_calls", n)) for n, it in calls]
+        return ModelReply(**found, tool_calls=made)
+
+    def _tool_call(self, value: Any, where: Where) -> ToolCall:
+        found = self._keys(value, where, _TOOL_CALL, "a tool call")
+        if "name" not in found:
+            self._report(where, 'the call has no "name".', "Write {name: TOOL, arguments: {...}}.")
+        return ToolCall(found.pop("name", ""), **found)
 
     def _answer(self, value: Any, where: Where) -> Any:
         if isinstance(value, dict) and value.keys() == _ANSWER.keys():

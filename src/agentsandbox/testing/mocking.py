@@ -1,7 +1,7 @@
 """Decides which nodes are mocked, and answers their calls."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import isawaitable
 from typing import Any
@@ -15,7 +15,7 @@ from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.program import Program, compile_program
 from agentsandbox.testing.names import Directory, nodes_in
 from agentsandbox.testing.script import Call, Mock, Origin, Reply
-from agentsandbox.testing.standins import stand_in
+from agentsandbox.testing.standins import scripted, stand_in
 from agentsandbox.testing.turns import Turns, seconds
 from agentsandbox.values import snapshot
 
@@ -32,7 +32,9 @@ class Mocks:
         real: Sequence[str] | None,
         directory: Directory,
         origin: Origin,
+        is_scripted: Callable[[str, Node], bool] = lambda path, node: False,
     ) -> None:
+        self.is_scripted = is_scripted
         self._origin, self._directory = origin, directory
         self._turns = Turns[Reply]("mocks", written, directory, origin)
         self._guarded = real is not None
@@ -48,7 +50,7 @@ class Mocks:
     def replaces(self, path: str, node: Node) -> bool:
         if self._turns.covering(path, node.spec.type):
             return True
-        if not self._guarded or node.kind is not MODULE:
+        if not self._guarded or node.kind is not MODULE or self.is_scripted(path, node):
             return False
         module = node.binding.signature.module
         harmless = module.builtin and module.name in HARMLESS
@@ -168,5 +170,8 @@ class MockedLibrary(Library):
             if self._mocks.replaces(path, node):
                 respond = partial(self._mocks.respond, path, node.spec.type)
                 stand_in(node, program.plan.definition, respond)
-            elif node.kind is PIPELINE:
+                continue
+            if self._mocks.is_scripted(path, node):
+                scripted(node, program.plan.definition)
+            if node.kind is PIPELINE:
                 self._paths[id(node.binding)] = path

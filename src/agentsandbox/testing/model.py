@@ -99,7 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             request = ModelRequest(json.loads(content), headers, self.path, len(content))
         except ValueError:
-            return self.send_error(400, "The body is not JSON")
+            self.send_error(400, "The body is not JSON")
+            return
         if self.path.partition("?")[0].endswith("/chat/completions"):
             reply, turn = self.server.answer(request)
         else:

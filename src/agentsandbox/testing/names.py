@@ -63,7 +63,7 @@ class Directory:
     """The nodes of a pipeline, and of those that it nests, as far as they are known unrun."""
 
     def __init__(self, library: Library, origin: Origin, batch: bool) -> None:
-        self._library, self._origin, self._batch = library, origin, batch
+        self._library, self._origin, self.batch = library, origin, batch
         self.nodes: dict[str, Node] = {}
         self.open: list[str] = []
         """The nodes whose pipeline is computed, or nests itself."""
@@ -87,7 +87,7 @@ class Directory:
         """Raises `InputError` if it means no node."""
         if text.startswith(TYPE):
             return self._of_type(text, where)
-        path = node_of(within_row(text) if self._batch and text.startswith("rows[") else text)
+        path = node_of(within_row(text) if self.batch and text.startswith("rows[") else text)
         if path in self.nodes or any(path.startswith(f"{each}/") for each in self.open):
             return Name(text, frozenset([path]))
         if found := frozenset(each for each in self.nodes if each.endswith(f"/{path}")):

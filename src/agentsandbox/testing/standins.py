@@ -36,6 +36,13 @@ def stand_in(node: Node, definition: Definition, respond: Respond) -> None:
     node.policy = replace(node.policy, cache=0, run_in="inline")
 
 
+def scripted(node: Node, definition: Definition) -> None:
+    """For a node that a scripted model answers, which needs no secrets and must stay in reach."""
+    node.binding = binding = replace(node.binding, run_in="inline")
+    _do_without_variables(node, binding, binding.signature, definition)
+    node.policy = replace(node.policy, cache=0, run_in="inline")
+
+
 def arguments(
     signature: Signature | None, config: Mapping[str, Any], get: Callable[[str], Any]
 ) -> dict[str, Any]:

@@ -30,3 +30,4 @@ async def llm(config: ModelConfig, input_data: Any, step: Step) -> Any:
                 ) from None
             messages += (reply.message, correction(misfit))
             repairs += 1
+            step.emit("\n\n")
