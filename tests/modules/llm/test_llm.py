@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from agentsandbox import Orchestrator, PipelineError, RunFailed, Step
-from agentsandbox.errors import NotYet, TemporaryError
+from agentsandbox.errors import NotYet, RunStopped, TemporaryError
 from agentsandbox.modules.builtin.llm import ModelConfig, complete
 from agentsandbox.modules.builtin.llm.chat import _request
 from agentsandbox.modules.builtin.llm.endpoints import Endpoint
@@ -194,6 +194,22 @@ async def test_usage_is_priced_and_estimated_where_it_is_not_given(script, askin
     broken, whole = spent
     assert (broken.input_tokens > 0, broken.output_tokens) == (True, 10)
     assert (whole.input_tokens, whole.output_tokens, whole.cost) == (1000, 100, 0.0026)
+
+
+async def test_an_image_is_not_estimated_as_text(script, asking, spent):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 10**6}}
+    messages = [{"role": "user", "content": [image]}]
+    await asking(script(ModelReply("A cat", usage=False)), prompt=..., messages=messages).run()
+    assert 1500 < spent[0].input_tokens < 1700
+
+
+async def test_a_budget_binds_a_server_that_counts_nothing(script):
+    model = script(*[ModelReply("not JSON", usage=False)] * 3)
+    config = {"base_url": model.url, "model": "m", "prompt": "Hi", "schema": {"n": "int"}}
+    nodes = [{"id": "ask", "type": "llm", "config": config}]
+    with pytest.raises(RunStopped, match="budget"):
+        await Orchestrator({"budget": {"tokens": 10}, "modules": nodes}).run()
+    assert len(model.requests) == 1
 
 
 async def test_a_call_that_times_out_is_counted(script, asking, spent):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,9 @@ _SAMPLING = ("temperature", "top_p", "seed", "stop", "reasoning_effort")
 _MAX_BYTES = 256 * 1024 * 1024
 # English has about four, and Chinese three. An estimate for a budget had better be high.
 _BYTES_PER_TOKEN = 3
+# An image costs tokens by its area, and far fewer than its Base64 would as text.
+_IMAGE = re.compile(rb"data:image/[\w.+-]+;base64,[\w+/=]+")
+_TOKENS_PER_IMAGE = 1500
 
 _encode = json.JSONEncoder(separators=(",", ":"), default=to_json, check_circular=False).encode
 
@@ -57,7 +61,7 @@ async def complete(
         raise
     finally:
         if reply.began:
-            step.spend(usage := _usage(config, endpoint, reply, len(body), step))
+            step.spend(usage := _usage(config, endpoint, reply, body, step))
     pieces.end()
     message = reply.message()
     if not tools and "tool_calls" in message:
@@ -141,13 +145,13 @@ def _headers(config: ModelConfig, endpoint: Endpoint) -> dict[str, str]:
 
 
 def _usage(
-    config: ModelConfig, endpoint: Endpoint, reply: Assembly, sent: int, step: Step
+    config: ModelConfig, endpoint: Endpoint, reply: Assembly, sent: bytes, step: Step
 ) -> Usage:
     told = reply.usage
     asked, answered = _tokens(told, "prompt_tokens"), _tokens(told, "completion_tokens")
     if not asked or (not answered and reply.size):
         step.log.warning("The model server did not count the tokens, so they are estimated.")
-    asked = asked or -(-sent // _BYTES_PER_TOKEN)
+    asked = asked or _estimate(sent)
     # Some servers count reasoning only in the total.
     answered = max(answered, _tokens(told, "total_tokens") - asked)
     answered = answered or -(-reply.size // _BYTES_PER_TOKEN)
@@ -161,6 +165,11 @@ def _usage(
         finish_reason=reply.finish_reason or "",
         provider=endpoint.provider or "",
     )
+
+
+def _estimate(body: bytes) -> int:
+    text, images = _IMAGE.subn(b"", body)
+    return len(text) // _BYTES_PER_TOKEN + images * _TOKENS_PER_IMAGE
 
 
 def _tokens(counts: Any, name: str) -> int:
