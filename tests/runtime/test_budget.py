@@ -105,6 +105,12 @@ async def test_rounding_leaves_no_room_for_one_more_call(paid):
             {id: j, type: echo, join: any, cancel_rest: true}]""",
         """[{id: b, type: nap, input: rival, next: j}, {id: a, type: pay, next: j},
             {id: j, type: echo, join: any}]""",
+        """[{id: b, type: sleep, config: {for: 30}, next: j}, {id: c, type: nap, next: a},
+            {id: a, type: pay, next: j}, {id: j, type: echo, join: any, cancel_rest: true}]""",
+        """[{id: g, for_each: [1, 2], modules: [
+            {id: b, type: nap, input: rival, config: {seconds: 9}, next: j},
+            {id: c, type: nap, config: {seconds: "{{ item }}"}, next: a},
+            {id: a, type: pay, next: j}, {id: j, type: echo, join: any}]}]""",
     ],
 )
 async def test_nothing_turns_a_refusal_into_a_result(nodes, paid, clock):
@@ -114,6 +120,15 @@ async def test_nothing_turns_a_refusal_into_a_result(nodes, paid, clock):
     await asyncio.sleep(3600)
     done = await resumed(pipeline, stop, tokens=100)
     assert done.unwrap() == await build(nodes).run()
+
+
+async def test_a_sleep_wins_no_race_while_the_last_steps_finish(clock):
+    nodes = """[{id: b, type: sleep, config: {for: 5}, next: j}, {id: c, type: nap, next: a},
+        {id: a, type: pay, next: j}, {id: j, type: echo, join: any, cancel_rest: true},
+        {id: slow, type: nap, config: {seconds: 20}}]"""
+    pipeline = within("{tokens: 0}", nodes)
+    done = await resumed(pipeline, await stopped(pipeline), tokens=10)
+    assert done.context["j_output"] == "paid"
 
 
 async def test_parallel_items_overshoot_only_by_the_calls_in_flight(paid, clock):

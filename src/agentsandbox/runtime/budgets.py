@@ -11,7 +11,7 @@ from agentsandbox.errors import InputError, Problem, did_you_mean
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.edits import compile_edit, edited_in_place
 from agentsandbox.runtime.history import History
-from agentsandbox.runtime.ledger import Ledger, new_budget
+from agentsandbox.runtime.ledger import Ledger, new_budget, racing_sleeps
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.records import pack_events
 from agentsandbox.runtime.run import Run
@@ -24,7 +24,8 @@ def going_on(run: Run, given: Mapping[str, Any] | None) -> list[bytes]:
     events: list[Event] = [entry]
     if ledger.refusal:
         # The time for which it has stood still must not time it out.
-        events.append(retried := Retried("", clock.now(), []))
+        sleeps = [step.path for step in racing_sleeps(run)]
+        events.append(retried := Retried("", clock.now(), sleeps))
         run.machine.apply(retried)
     ledger.enter(entry)
     return [pack_events(events)]

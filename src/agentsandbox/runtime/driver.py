@@ -163,8 +163,8 @@ class Driver:
         """The commands that it drops are given again when the run is resumed."""
         with self.recorder.lock:
             while self.machine.commands:
-                if (step := self.machine.commands.popleft()).state in (ENDED, WAITING):
-                    self._obey(step)
+                if (step := self.machine.commands.popleft()).state is ENDED:
+                    self._forget(step)
         return False
 
     # What the scheduler calls

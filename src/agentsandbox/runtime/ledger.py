@@ -6,7 +6,7 @@ from typing import Any
 from agentsandbox.definition import Budget
 from agentsandbox.engine.events import Budgeted, Entry, Refused, Spent
 from agentsandbox.engine.graph import PIPELINE
-from agentsandbox.engine.steps import LiveStep, Nest
+from agentsandbox.engine.steps import WAITING, LiveStep, Nest
 from agentsandbox.errors import InputError, Problem, did_you_mean
 from agentsandbox.modules.usage import NOTHING, Spending, spell_cost
 from agentsandbox.runtime import clock
@@ -95,6 +95,17 @@ def new_budget(run: Run, node: str, limits: Mapping[str, float | None]) -> Budge
     plan = open_now.get(node)
     written = limits_of(plan.definition.spec.budget) if plan else None
     return Budgeted("", clock.now(), node, dict(limits), written)
+
+
+def racing_sleeps(run: Run) -> list[LiveStep]:
+    """They would win for no other reason than that a budget has held the run up."""
+    return [
+        step
+        for step in run.machine.steps.values()
+        if step.state is WAITING
+        and step.node.spec.type == "sleep"
+        and any(each.node.contends for each in and_outer(step))
+    ]
 
 
 def limits_of(budget: Budget | None) -> Limits:

@@ -19,7 +19,7 @@ from agentsandbox.modules.usage import Usage
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.attempts import Attempt
-from agentsandbox.runtime.ledger import Ledger, and_outer
+from agentsandbox.runtime.ledger import Ledger, and_outer, racing_sleeps
 
 if TYPE_CHECKING:
     from agentsandbox.runtime.driver import Driver
@@ -81,11 +81,13 @@ class Metering:
         if (driver := self._driver).stopped:
             return
         with self._recorder.lock:
-            driver.wind_down()
-            own = {step.frame: step.node for step in and_outer(refused) if step.node.contends}
+            if not driver.winding_down:
+                driver.wind_down()
+                for step in racing_sleeps(driver.run):
+                    driver.waits.forget(step)
+            own = {step.node for step in and_outer(refused)}
             for step, attempt in list(driver.supervisor.attempts.items()):
-                outer = (it for it in and_outer(step) if it.node.contends) if own else ()
-                rival = any(own.get(it.frame, it.node) is not it.node for it in outer)
+                rival = any(it.node.contends and it.node not in own for it in and_outer(step))
                 if step.state is not RUNNING or (rival and not step.past_return):
                     driver.supervisor.halt(attempt)
 
