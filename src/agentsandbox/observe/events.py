@@ -59,6 +59,10 @@ class RunEvent:
     """For `spent`: the call."""
     spent: "Spending | None" = None
     """When a step or the run ends: what it has spent so far, with all inside it, if anything."""
+    agent: str | None = None
+    """In the events of an agent: its name."""
+    tool: tuple[str, str] | None = None
+    """When an agent's tool call begins: the tool's name and the call's id."""
 
 
 class Subscription:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from agentsandbox.engine import events as on
+from agentsandbox.engine.outcomes import visible
 from agentsandbox.engine.steps import BACKOFF, ENDED, WAITING, Batch, Failure, LiveStep, Loop, Nest
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.usage import Usage
@@ -221,8 +222,18 @@ class Narrator:
             span_id=span.id,
             parent_span_id=span.parent,
             spent=ledger.totals.get(step.path if step else "") if ledger and ended else None,
+            agent=node.id if type(step) is Nest and node and node.spec.type == "agent" else None,
+            tool=_tool_call(step) if step and kind in ("started", "entered") else None,
         )
         self._tell(event)
+
+
+def _tool_call(step: LiveStep) -> tuple[str, str] | None:
+    """The keys are those of `modules.builtin.agent.steps`, which is too heavy to import here."""
+    if step.node.spec.output_to_context != "_agent_result":
+        return None
+    call = visible(step, "_agent_call")
+    return (call["name"], mask(call["id"])) if type(call) is dict else None
 
 
 def _how_it_ended(step: LiveStep) -> tuple[str, Failure | None]:

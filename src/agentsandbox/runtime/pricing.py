@@ -19,7 +19,9 @@ def unpriced_nodes(plans: Sequence[Plan]) -> Iterator[Problem]:
         for node in plan.nodes:
             signature = node.binding.signature
             paid = signature and signature.module.builtin and "prices" in signature.fields
-            if paid and node.spec.config.get("prices") is None:
+            # The steps of an agent have their prices from the agent, which is checked itself.
+            inner = (node.spec.type or "").startswith("agent.")
+            if paid and not inner and node.spec.config.get("prices") is None:
                 cause = f'node "{node.id}" has no "prices", which a "budget" with a "cost" needs.'
                 yield plan.definition.problem(node.where, cause, _REMEDY)
 

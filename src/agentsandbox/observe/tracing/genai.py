@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from agentsandbox.observe.events import RunEvent
+
 if TYPE_CHECKING:
     from agentsandbox.modules.usage import Usage
 
@@ -27,3 +29,16 @@ def chat(usage: "Usage") -> Naming:
     }
     known = {key: value for key, value in attributes.items() if value not in ("", None)}
     return f"chat {usage.model}".rstrip(), known
+
+
+def of_step(event: RunEvent) -> Naming | None:
+    """None for a step that is neither an agent nor a tool call."""
+    attributes = {}
+    if event.tool:
+        attributes["gen_ai.tool.name"], attributes["gen_ai.tool.call.id"] = event.tool
+    if event.agent:
+        attributes |= {_OPERATION: "invoke_agent", "gen_ai.agent.name": event.agent}
+        return f"invoke_agent {event.agent}", attributes
+    if event.tool:
+        return f"execute_tool {event.tool[0]}", attributes | {_OPERATION: "execute_tool"}
+    return None

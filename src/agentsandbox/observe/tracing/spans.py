@@ -161,6 +161,8 @@ class Spans:
             "agentsandbox.attempt": event.attempt,
         }
         attributes = {key: value for key, value in about.items() if value}
+        if naming := genai.of_step(event):
+            name, attributes = naming[0], attributes | naming[1]
         self._ids.event = event
         self._open[event.span_id] = self._tracer.start_span(
             name, parent, attributes=attributes, links=links, start_time=_nanoseconds(at)
