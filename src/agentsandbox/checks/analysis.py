@@ -1,6 +1,7 @@
 """The checks of one pipeline: on loading, for `check`, and at the start of each run."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from agentsandbox.checks import secrets
@@ -8,11 +9,13 @@ from agentsandbox.checks.collisions import collisions
 from agentsandbox.checks.demands import Fault, Initial, judge
 from agentsandbox.checks.explaining import Explainer
 from agentsandbox.checks.shapes import ANY, NONE, Shapes, either, of_class, of_value
+from agentsandbox.checks.survey import Survey
 from agentsandbox.checks.walk import Walk
 from agentsandbox.definition.loading import collector_paused
 from agentsandbox.engine.graph import Node
 from agentsandbox.errors import InputError, PipelineError, Problem
 from agentsandbox.runtime.library import Library
+from agentsandbox.runtime.program import Program
 
 _Finding = tuple[Problem, bool]
 _ABSENT = NotImplemented
@@ -31,9 +34,10 @@ class Analysis:
 
     def __init__(self, library: Library) -> None:
         with collector_paused():
-            self._survey = survey = Walk(library).pipeline()
+            walk = Walk(library)
+            self._survey = survey = walk.pipeline()
             self._found = self._explained(survey.faults, Explainer(survey))
-            self._found += collisions(survey)
+            self._found += [*collisions(survey), *_of_tools(walk)]
             for program in (library.main, *library.nested.values()):
                 self._found += [(problem, False) for problem in secrets.typed_in(program.plan)]
         self.errors, self.warnings = _report(self._found)
@@ -163,6 +167,33 @@ class Analysis:
             for fault in faults
             if fault.certain or fault.demand.rule or fault.demand.sources[0].path[0] not in tested
         ]
+
+
+def check_plan(key: str, program: Program, given: Mapping[str, Any]) -> None:
+    """For a pipeline that a model wrote. Raises `PipelineError` if a run of it must fail."""
+    library = Library(program, {})
+    library.complete(key)
+    analysis = Analysis(library)
+    analysis.raise_errors(variables=False)
+    analysis.check_run(given)
+
+
+def _of_tools(main: Walk) -> Iterator[_Finding]:
+    """A pipeline that is a tool sees only what it is given, so each has a walk of its own."""
+    tools = list(main.apart.items())
+    for plan, given in tools:
+        survey = (walk := Walk(main.library, plan)).pipeline()
+        initial = partial(_among, {*given, *survey.spec.context, *survey.spec.inputs}, survey)
+        faults = [*survey.faults, *filter(None, (judge(it, initial) for it in survey.pending))]
+        explainer = Explainer(survey, given)
+        yield from ((explainer.problem(fault), True) for fault in faults if fault.certain)
+        yield from collisions(survey)
+        main.survey.variables += survey.variables
+        tools += [it for it in walk.apart.items() if all(it[0] is not seen for seen, _ in tools)]
+
+
+def _among(known: Collection[str], survey: Survey, name: str) -> Shapes:
+    return survey.declared(name) if name in known else ()
 
 
 def _verdict(findings: Iterable[_Finding]) -> Sequence[Problem]:

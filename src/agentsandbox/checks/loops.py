@@ -31,6 +31,8 @@ class LoopWrites:
 
     def _find(self, node: Node) -> set[str] | None:
         keys, whole = {node.output_key, *node.destination[:1]}, node
+        if node.is_agent:
+            return keys
         if node.kind is PIPELINE:
             if not (plan := self._nested.plan_of(node)):
                 return None

@@ -39,7 +39,7 @@ class Nested:
         binding = node.binding
         if binding.templates:
             return None
-        key = (binding.folder, binding.allow, repr(binding.config))
+        key = node if binding.agent else (binding.folder, binding.allow, repr(binding.config))
         if key not in self._plans:
             try:
                 self._plans[key] = self._library.find(binding, binding.config)[1].plan

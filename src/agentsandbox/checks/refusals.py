@@ -38,4 +38,4 @@ def _without_faulty_nodes(error: PipelineError, definition: Definition) -> Defin
         if spec.output_to_context:
             node["output_to_context"] = spec.output_to_context
         new.at(where[:-1])[where[-1]] = node
-    return define(new, definition.file, definition.folder)
+    return define(new, definition.file, definition.folder, definition.provenance)

@@ -57,7 +57,7 @@ def demanding_nodes(library: Library) -> Iterator[tuple[Definition, Node]]:
         for node in program.plan.nodes:
             model = node.binding.signature and node.binding.signature.model
             asks = model and model.lacking.__qualname__ != ModuleConfig.lacking.__qualname__
-            if asks and node.spec.when is not False:
+            if asks and node.spec.when is not False and not node.is_agent:
                 yield program.plan.definition, node
 
 
@@ -66,7 +66,7 @@ def lacking(nodes: Iterable[tuple[Definition, Node]]) -> Iterator[tuple[Problem,
     for definition, node in nodes:
         env = Variables(definition.folder, secret=False)
         for found in node.binding.signature.model.lacking(node.spec.config, env):
-            cause = f'node "{node.id}": {found.cause}'
+            cause = f'node "{node.name_in(definition)}": {found.cause}'
             yield definition.problem((*node.where, "config"), cause, found.remedy), True
 
 
@@ -75,6 +75,9 @@ def typed_in(plan: Plan) -> Iterator[Problem]:
     for where in _tokens(definition.spec.context, ("context",)):
         yield definition.problem(where, '"context" holds what looks like a secret.', _REMEDY)
     for node in plan.nodes:
+        if node.is_agent or node.spec.type == "agent.offer":
+            # Its config is in other nodes too.
+            continue
         spec, signature = node.spec, node.binding.signature
         places = _tokens(spec.input, ("input",)) if spec.input else []
         for key, value in spec.config.items():
@@ -83,7 +86,8 @@ def typed_in(plan: Plan) -> Iterator[Problem]:
             typed = [text for text in typed if text and not is_bare_address(text)]
             places += _tokens(value, ("config", key), typed)
         for where in places:
-            cause = f'node "{node.id}" has a secret typed into the file, in its {where[0]}.'
+            name = node.name_in(definition)
+            cause = f'node "{name}" has a secret typed into the file, in its {where[0]}.'
             yield definition.problem((*node.where, *where), cause, _REMEDY)
 
 

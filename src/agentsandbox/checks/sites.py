@@ -37,7 +37,8 @@ class Site(NamedTuple):
         return self.fatal and not self.branch.depth
 
     def problem(self, where: Where, cause: str, remedy: str) -> Problem:
-        who = f'node "{self.node.id}"' if self.node.id else 'the pipeline\'s "output"'
+        name = self.node.name_in(self.region.definition)
+        who = f'node "{name}"' if name else 'the pipeline\'s "output"'
         return self.region.definition.problem((*self.node.where, *where), f"{who} {cause}", remedy)
 
     def lineage(self) -> Iterator[Site]:

@@ -1,6 +1,6 @@
 """One pass through the graph, in order, that carries what is known of the context along edges."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from agentsandbox.checks import calls, fitting, loops, nesting
@@ -12,7 +12,7 @@ from agentsandbox.checks.reading import Reader, fixed
 from agentsandbox.checks.shapes import ANY, NONE, Shape, Shapes, either, of_class
 from agentsandbox.checks.sites import Region, Site
 from agentsandbox.checks.survey import Survey
-from agentsandbox.engine.graph import GROUP, LOOP, PIPELINE, ROUTER, Edge
+from agentsandbox.engine.graph import GROUP, LOOP, PIPELINE, ROUTER, Edge, Plan
 from agentsandbox.runtime.library import Library
 from agentsandbox.templates import compile_condition
 
@@ -20,14 +20,16 @@ _FOLDED = {"append": of_class(list), "merge": of_class(dict)}
 
 
 class Walk:
-    def __init__(self, library: Library) -> None:
-        self.library = library
-        self.survey = Survey(library.main.plan.definition.spec)
+    def __init__(self, library: Library, plan: Plan | None = None) -> None:
+        self.library, self._plan = library, plan or library.main.plan
+        self.survey = Survey(self._plan.definition.spec)
         self.nested = nesting.Nested(library)
+        self.apart: dict[Plan, Collection[str]] = {}
+        """The pipelines that are tools, each with the keys that it is given."""
         self.loop_writes = loops.LoopWrites(self.nested)
 
     def pipeline(self) -> Survey:
-        plan = self.library.main.plan
+        plan = self._plan
         outside = Site(Region(plan.definition, None, None), plan.root, Branch(), True, False)
         nesting.sub_graph(
             self, Reader(self.survey, outside, State()), plan.definition, plan.root, ANY
@@ -97,6 +99,10 @@ class Walk:
             effect, merge = nesting.sub_graph(
                 self, reader, definition, node, reader.settled(source)
             )
+        elif node.is_agent:
+            from agentsandbox.checks.agents import agent
+
+            effect, merge = agent(self, reader), False
         elif node.kind is PIPELINE:
             effect, merge = nesting.pipeline(self, reader, source)
         else:

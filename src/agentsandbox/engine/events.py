@@ -105,6 +105,8 @@ class Entered(Event):
     given: Given = None
     plan: str | None = None
     context: dict[str, Any] | None = None
+    apart: bool = False
+    """Whether it sees only `context`, and nothing of the context around it."""
 
 
 @dataclass(slots=True)

@@ -121,6 +121,16 @@ class Node:
     plain: bool = False
     """Whether one live edge is all there is to know before it starts."""
 
+    @property
+    def is_agent(self) -> bool:
+        """Whether it nests a generated pipeline, from which only the output comes out."""
+        return self.kind is PIPELINE and self.spec.type == "agent"
+
+    def name_in(self, definition: Definition) -> str:
+        """For errors. A node that users did not write goes by the id of its agent."""
+        generated = self.spec.type == f"agent.{self.id}"
+        return definition.spec.name if generated else self.id
+
     def __repr__(self) -> str:
         return f"<{self.kind.name.lower()} {self.id}>"
 

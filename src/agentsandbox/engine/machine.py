@@ -160,12 +160,13 @@ class Machine(Flow):
         graph, reducers = step.node.body, step.scope.reducers
         if event.plan is not None:
             step.plan = self.plans[event.plan]
-            graph, reducers = step.plan.root.body, {**reducers, **_reducers(step.plan)}
+            around = {} if step.node.is_agent or event.apart else reducers
+            graph, reducers = step.plan.root.body, {**around, **_reducers(step.plan)}
         assert graph
         step.state, step.entered_at = OPEN, event.at
         step.attempts += 1
         given = event.given[0] if event.given else step.input
-        self.begin_graph(step, graph, dict(event.context or {}), reducers, given)
+        self.begin_graph(step, graph, dict(event.context or {}), reducers, given, event.apart)
 
     def _expanded(self, batch: Batch, event: Expanded) -> None:
         if event.items is None:

@@ -130,7 +130,11 @@ def nest_outcome(nest: Nest, output: tuple[Any] | None) -> tuple[Any, Writes]:
     """The result and the writes of a nested graph, given its rendered `output` if it has one."""
     assert nest.inner
     scope, view = nest.inner.scope, nest.inner.final_view()
-    written, writes = {}, {}
+    written: Writes = {}
+    writes: Writes = {}
+    if output and nest.node.is_agent:
+        add_result(writes, nest, output[0], (), False)
+        return output[0], writes
     for key, write in scope.changes(view).items():
         if key not in scope.reducers:
             written[key] = Write(write.value, write.author) if key in scope.base else write

@@ -73,9 +73,10 @@ class Starting:
         context: dict[str, Any],
         reducers: Mapping[str, str],
         given: Any,
+        apart: bool,
     ) -> None:
         self.keys.update(context)
-        scope = Scope(nest.scope, nest.view, context, reducers, graph)
+        scope = Scope(None if apart else nest.scope, nest.view, context, reducers, graph)
         nest.inner = frame = Frame(graph, scope, nest, f"{nest.path}/" if nest.path else "")
         self._enter(frame, dict.fromkeys(graph.entries, given))
 

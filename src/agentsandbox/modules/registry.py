@@ -2,17 +2,24 @@
 
 import importlib
 import re
-from collections.abc import Callable, Collection
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 
 from agentsandbox.errors import ConfigError, did_you_mean
+
+if TYPE_CHECKING:
+    from agentsandbox.modules.editions import Edition
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
 _BUILTIN_PACKAGE = "agentsandbox.modules.builtin"
 _BUILTIN_FILES = {
+    "agent": "agent",
     "data_fetcher": "web.fetching",
     "fail": "basic",
     "http": "web.calling",
@@ -36,6 +43,7 @@ _BUILTIN_FILES = {
     "write_file": "files",
 }
 _VERSIONED = re.compile(r"v(\d+(?:\.\d+)*)\.(.+)")
+_loading: ContextVar["Edition | None"] = ContextVar("loading", default=None)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,6 +53,8 @@ class ModuleType:
     name: str
     target: Callable[..., Any]
     merge: bool
+    edition: "Edition | None" = None
+    """In a server or a worker, the text of the file that registered it."""
 
     @property
     def origin(self) -> str:
@@ -80,6 +90,11 @@ class ModuleRegistry:
 
         def add(target: Target) -> Target:
             entry = ModuleType(name, target, merge)
+            # Not what an installed package registers, as it is not run again after an edit.
+            if (edition := _loading.get()) and edition.is_running_at(sys._getframe()):
+                entry = ModuleType(name, target, merge, edition)
+                if not edition.current:
+                    return target
             (cls._builtins if entry.builtin else cls._users)[name] = entry
             cls._by_origin.setdefault(entry.origin, {})[name] = entry
             return target
@@ -136,6 +151,38 @@ class ModuleRegistry:
         for name, entry in cls._by_origin.get(origin, {}).items():
             if name not in cls._users or cls._users[name].origin in rivals:
                 cls._users[name] = entry
+
+    @classmethod
+    @contextmanager
+    def on_behalf_of(cls, edition: "Edition") -> Iterator[None]:
+        token = _loading.set(edition)
+        try:
+            yield
+        finally:
+            _loading.reset(token)
+
+    @classmethod
+    def withdraw(cls, origin: str, edition: "Edition") -> None:
+        """Forgets the types that a Python module has defined or registered."""
+        for table in (cls._users, *cls._by_origin.values()):
+            for name, entry in list(table.items()):
+                if entry.edition is edition or (not entry.edition and entry.origin == origin):
+                    del table[name]
+
+    @classmethod
+    @contextmanager
+    def all_or_nothing(cls) -> Iterator[None]:
+        """An error undoes what editions have registered and withdrawn meanwhile."""
+        before = [(table, dict(table)) for table in (cls._users, *cls._by_origin.values())]
+        try:
+            yield
+        except BaseException:
+            for table in (cls._users, *cls._by_origin.values()):
+                for name in [name for name, entry in table.items() if entry.edition]:
+                    del table[name]
+            for table, entries in before:
+                table.update(entries)
+            raise
 
     @classmethod
     def _highest(cls, name: str) -> ModuleType | None:

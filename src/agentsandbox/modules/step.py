@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from agentsandbox.errors import DataError
 from agentsandbox.modules.environment import Variables
@@ -14,6 +14,9 @@ from agentsandbox.modules.resources import resource
 from agentsandbox.modules.usage import Usage
 from agentsandbox.observe import tracing
 from agentsandbox.observe.redaction import mask_record
+
+if TYPE_CHECKING:
+    from agentsandbox.stores import Store
 
 T = TypeVar("T")
 
@@ -72,6 +75,7 @@ class Step:
     _pipeline: str = field(default="", repr=False)
     _trace: Trace | None = field(default=None, repr=False)
     _meter: Meter | None = field(default=None, repr=False)
+    _store: "Store | None" = field(default=None, repr=False)
     _checked_at: float | None = field(default=None, repr=False)
 
     @property

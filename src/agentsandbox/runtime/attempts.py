@@ -85,7 +85,7 @@ class Attempt(Ticket):
         with self.lock:
             try:
                 call = signature.prepare(
-                    binding.rendered_config(step) if binding.templates else binding.config,
+                    binding.rendered_config(step) if binding.varies else binding.config,
                     input_of(step) if binding.input or binding.input_path else step.input,
                     step.get,
                     self._step,

@@ -1,13 +1,14 @@
 """Binds each node to its module, with its templates compiled and its config checked."""
 
 import marshal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from agentsandbox.definition import Definition, NodeSpec, Where, is_router
 from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, SET, Node
+from agentsandbox.engine.steps import Nest
 from agentsandbox.errors import Problem, TemplateError
 from agentsandbox.modules.builtin.control import compile_rules
 from agentsandbox.modules.signatures import ENGINE_KEYS, Signature
@@ -15,6 +16,16 @@ from agentsandbox.runtime.configs import check_config, compile_config
 from agentsandbox.runtime.rendering import OUTSIDE, Render, Viewer, renderer
 from agentsandbox.runtime.secret_fields import remember_in, remembering, secret_fields
 from agentsandbox.templates import Compiled, compile_condition, compile_expression, compile_value
+
+
+@dataclass(slots=True)
+class Origin:
+    """Where an agent is written."""
+
+    definition: Definition
+    node: Node
+    key: str = ""
+    """Of its pipeline in a library. It goes by place, so that it outlasts an edit of the config."""
 
 
 @dataclass(slots=True)
@@ -30,6 +41,8 @@ class Binding:
     config: dict[str, Any] = field(default_factory=dict)
     templates: dict[str, Render] = field(default_factory=dict)
     """For the keys of `config` that are not constant."""
+    varies: bool = False
+    """Whether the config must be rendered for each attempt."""
     when: Render | None = None
     input: Render | None = None
     input_path: tuple[str, ...] = ()
@@ -39,6 +52,13 @@ class Binding:
     choose: Callable[[Viewer], list[str]] | None = None
     reads: list[str] = field(default_factory=list)
     """The keys that an attempt reads, apart from those read through `self.context`."""
+    agent: Origin | None = None
+    apart: bool = False
+    """Whether the pipeline that it nests sees only its input."""
+    checked: bool = False
+    """Whether the data is followed through that pipeline before it starts."""
+    closing: Callable[[Nest], Any] | None = None
+    """In place of `output`, for the root of a generated pipeline."""
 
     def rendered_config(self, viewer: Viewer) -> dict[str, Any]:
         """It shares values with the definition and the context."""
@@ -51,6 +71,8 @@ class Binding:
 
 
 class Binder:
+    new_binding = Binding
+
     def __init__(self, definition: Definition, allow: frozenset[str] | None) -> None:
         self.definition, self.allow = definition, allow
         self.problems: list[Problem] = []
@@ -80,7 +102,7 @@ class Binder:
 
     def _bind_anew(self, node: Node, signature: Signature | None) -> None:
         spec = node.spec
-        node.binding = binding = Binding(self.definition.folder, self.allow, signature)
+        node.binding = binding = self.new_binding(self.definition.folder, self.allow, signature)
         if spec.when is not None:
             binding.when = self._compile(node, ("when",), compile_condition, spec.when)
         if spec.has_input:
@@ -97,11 +119,12 @@ class Binder:
             binding.merge = signature.module.merge
             binding.reads += [p.name for p in signature.parameters if p.name not in spec.config]
             self._configure(node, binding, signature)
+            binding.varies = bool(binding.templates)
         if node.policy.cache or node.policy.at_most_once:
             self._check_repetition(node, binding)
 
     def report(self, node: Node, where: Where, cause: str, remedy: str = "") -> None:
-        place = f'node "{node.id}"' if node.id else "the pipeline"
+        place = f'node "{node.name_in(self.definition)}"' if node.id else "the pipeline"
         cause = cause[:1].lower() + cause[1:]
         problem = self.definition.problem((*node.where, *where), f"{place}: {cause}", remedy)
         self.problems.append(problem)
@@ -126,7 +149,9 @@ class Binder:
         config, verbatim = node.spec.config, {"code"}
         if is_router(node.spec.type):
             verbatim |= {"rules", "default", "match"}
-        if node.kind is PIPELINE:
+        if node.is_agent:
+            verbatim |= {"tools", "each_turn"}
+        elif node.kind is PIPELINE:
             verbatim |= {"allow"} if _is_computed(config) else {"allow", "definition"}
         try:
             binding.config, templates = compile_config(config, signature, verbatim, binding.folder)
@@ -135,15 +160,20 @@ class Binder:
         secret = secret_fields(signature)
         for key in (secret.keys() & config.keys()) - templates.keys():
             remember_in(secret[key], binding.config[key])
-        findings = list(check_config(binding.config, templates, signature))
+        supplied = self._supplied(node)
+        findings = list(check_config(binding.config, [*templates, *supplied], signature))
         if self.allow is not None and signature.model:
             remedy = "Leave it out, or allow a module of your own that sets it."
-            reserved = [key for key in config if key in signature.model.reserved]
+            reserved = [key for key in (*config, *supplied) if key in signature.model.reserved]
             findings += [
                 ((k,), f'a computed pipeline may not set "{k}".', remedy) for k in reserved
             ]
         for where, cause, remedy in findings:
             self.report(node, ("config", *where), f"in its config, {cause}", remedy)
+        if node.is_agent:
+            # The steps inside it render its templates.
+            binding.agent = Origin(self.definition, node)
+            return None
         for key, compiled in templates.items():
             render = self._renderer(node, ("config", key), compiled)
             if key in secret:
@@ -162,6 +192,10 @@ class Binder:
             written = self.definition.document.at((*node.where, "config")) or {}
             binding.config |= {key: written[key] for key in ENGINE_KEYS if key in written}
         return None
+
+    def _supplied(self, node: Node) -> Collection[str]:
+        """The keys of its config that are not written, but will be there."""
+        return ()
 
     def _compile_modules(self, node: Node, binding: Binding) -> None:
         """In a definition written out in the file, the templates are the nested pipeline's own.

@@ -53,9 +53,21 @@ def enter(nest: Nest, library: Library) -> list[Event]:
             'If one nests itself, stop it with "when", or use a loop.'
         )
     binding: Binding = nest.node.binding
-    key, program = library.find(binding, binding.rendered_config(nest))
-    context = nested_context(nest, program.plan.definition.spec, given)
-    entered = Entered(nest.path, clock.now(), given, key, context)
+    key, program = library.find(binding, {} if binding.agent else binding.rendered_config(nest))
+    if binding.agent:
+        from agentsandbox.runtime.agents.binding import first_context
+
+        context = first_context()
+        if key not in library.nested:
+            # It is in a computed pipeline, so the agents among its tools are unchecked.
+            Library(program, {}).complete(key)
+    else:
+        context = nested_context(nest, program.plan.definition.spec, given)
+    if binding.checked:
+        from agentsandbox.checks.analysis import check_plan
+
+        check_plan(key, program, context)
+    entered = Entered(nest.path, clock.now(), given, key, context, binding.apart)
     if key in library.nested:
         return [entered]
     library.add(key, program)
@@ -66,6 +78,8 @@ def enter(nest: Nest, library: Library) -> list[Event]:
 def close(nest: Nest) -> Succeeded:
     assert nest.inner
     binding: Binding = (nest.plan.root if nest.plan else nest.node).binding
+    if binding.closing:
+        return Succeeded(nest.path, clock.now(), snapshot(binding.closing(nest), "output"))
     assert binding.output
     output = binding.output(Viewpoint(nest.inner.scope, nest.inner.final_view()))
     return Succeeded(nest.path, clock.now(), snapshot(output, "output"))

@@ -27,7 +27,7 @@ _VARIABLE = r"""\{\{\s*(env|secrets)(?:\.get\(["']|\.|\[["'])(\w+)(?:["'][])])?\
 def exposure(plans: Iterable[Plan]) -> str | None:
     """The first reason to think so, as a clause. The plans are bound."""
     reasons = [
-        f'node "{node.id}" {reason}'
+        f'node "{node.name_in(plan.definition)}" {reason}'
         for plan in plans
         for node in plan.nodes
         if node.kind is PIPELINE or (node.kind is MODULE and _takes_secrets(node.binding.signature))

@@ -69,7 +69,7 @@ def _with_its_dict(step: LiveStep, key: str, value: Any) -> Any:
 def nested_context(step: LiveStep, spec: PipelineSpec, given: Given) -> dict[str, Any]:
     """What a nested pipeline sees in front of the outer context. Raises `InputError`."""
     outer = {}
-    for name in spec.inputs:
+    for name in () if step.node.binding.apart else spec.inputs:
         with suppress(KeyError):
             outer[name] = step.get(name)
     passed = given[0] if given and isinstance(given[0], Mapping) else {}

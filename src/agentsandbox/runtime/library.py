@@ -12,7 +12,7 @@ from agentsandbox.engine.graph import PIPELINE, Node, Plan
 from agentsandbox.engine.plan import per_row
 from agentsandbox.errors import PipelineError, Problem, did_you_mean
 from agentsandbox.observe.personal import check_patterns
-from agentsandbox.runtime.bindings import Binding
+from agentsandbox.runtime.bindings import Binding, Origin
 from agentsandbox.runtime.exposure import exposure
 from agentsandbox.runtime.program import Program, compile_program, refusal, restore_program
 from agentsandbox.values import encode, snapshot
@@ -38,23 +38,33 @@ class Library:
         check_patterns()
         library = cls(compile_program(definition, None, versions), {})
         library._versions = versions
-        programs, problems = [library.main], list[Problem]()
+        library.complete()
+        return library
+
+    def complete(self, key: str = "") -> None:
+        """Adds what the main program nests. Raises `PipelineError`.
+
+        `key` is the one that it has, or will have, in a run's library.
+        """
+        _name_agents(key, self.main)
+        programs, problems = [self.main], list[Problem]()
         for program in programs:
             for node in program.plan.nodes:
                 if node.kind is PIPELINE:
-                    programs += library._add_fixed(program.plan.definition, node, problems)
+                    programs += self._add_fixed(program.plan.definition, node, problems)
         if any(program.plan.definition.spec.budget for program in programs):
             from agentsandbox.runtime.pricing import unpriced_nodes
 
             problems += unpriced_nodes([program.plan for program in programs])
         if problems:
             raise refusal(problems)
-        return library
 
     @classmethod
     def restore(cls, sources: Mapping[str, Any], bound: bool = True) -> "Library":
         check_patterns()
         programs = {key: restore_program(source, bound) for key, source in sources.items()}
+        for key, program in programs.items():
+            _name_agents(key, program)
         return cls(programs.pop(""), programs)
 
     @cached_property
@@ -110,9 +120,12 @@ class Library:
 
     def add(self, key: str, program: Program) -> None:
         self.nested[key], self.plans[key] = program, program.plan
+        _name_agents(key, program)
 
     def find(self, binding: Binding, config: Mapping[str, Any]) -> tuple[str, Program]:
-        """The program that a `pipeline` node's config means. Raises `PipelineError`."""
+        """The program that a `pipeline` or an `agent` node means. Raises `PipelineError`."""
+        if origin := binding.agent:
+            return origin.key, self.nested.get(origin.key) or self._generate(origin, binding.allow)
         way, allow = _way(config), binding.allow
         if config.get("allow") is not None:
             listed = frozenset(config["allow"])
@@ -133,16 +146,23 @@ class Library:
         file = binding.folder / value if way == "file" else _file_named(value, binding.folder)
         return key, compile_program(load(as_typed(file)), allow, self._versions)
 
+    def _generate(self, origin: Origin, allow: frozenset[str] | None) -> Program:
+        from agentsandbox.runtime.agents.layout import generate
+
+        around = Binding(origin.definition.folder, allow)
+        return generate(origin, allow, self._versions or {}, lambda it: self.find(around, it)[1])
+
     def _add_fixed(self, outer: Definition, node: Node, problems: list[Problem]) -> list[Program]:
         where: Where = (*node.where, "config")
         try:
-            where = (*where, _way(node.spec.config))
+            where = where if node.is_agent else (*where, _way(node.spec.config))
             if node.binding.templates:
                 return []
             key, program = self.find(node.binding, node.binding.config)
         except PipelineError as error:
             for problem in error.problems:
                 about = f'node "{node.id}": {problem.file + ": " if problem.file else ""}'
+                about = "" if problem.cause.startswith(f'node "{node.id}"') else about
                 here = outer.problem(where, about + problem.cause, problem.remedy)
                 problems.append(problem if problem.line else here)
             return []
@@ -157,8 +177,19 @@ class Library:
 
 
 def digest_of(sources: Mapping[str, Any]) -> bytes:
-    texts = {key: source["definition"] for key, source in sources.items()}
+    """Of what users wrote. What is generated from that may differ between releases."""
+    texts = {key: it["definition"] for key, it in sources.items() if "generated" not in it}
     return hashlib.sha256(encode(texts)).digest()
+
+
+def _name_agents(key: str, program: Program) -> None:
+    if "agent" in program.source["controls"]:
+        nodes = program.plan.nodes
+        ids = {node.where: node.id for node in nodes}
+        for node in nodes:
+            if node.binding and (origin := node.binding.agent):
+                path = "/".join(ids[node.where[:end]] for end in range(2, len(node.where) + 1, 2))
+                origin.key = origin.key or f"{key} agent:{path}".lstrip()
 
 
 def _way(config: Mapping[str, Any]) -> str:

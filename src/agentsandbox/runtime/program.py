@@ -1,7 +1,7 @@
 """A pipeline that is ready to run: imported, planned and bound to its modules."""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,15 @@ from agentsandbox.definition.loading import collector_paused, reload
 from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, SET, Kind, Plan
 from agentsandbox.engine.plan import compile_plan
 from agentsandbox.errors import ConfigError, DataError, PipelineError, Problem, did_you_mean
-from agentsandbox.modules.imports import import_entry
-from agentsandbox.modules.registry import ModuleRegistry
+from agentsandbox.modules.imports import import_entry, importing
+from agentsandbox.modules.registry import ModuleRegistry, ModuleType
 from agentsandbox.modules.signatures import Signature, signature_of
 from agentsandbox.runtime.bindings import Binder
 from agentsandbox.runtime.failures import user_traceback
 from agentsandbox.values import decode, encode, snapshot
 
-_KINDS = {"router": ROUTER, "set": SET, "pipeline": PIPELINE}
-
-# Importing changes which module has a name, so it and the look-ups that follow must not be split.
-_importing = threading.RLock()
+_KINDS = {"router": ROUTER, "set": SET, "pipeline": PIPELINE, "agent": PIPELINE}
+_KINDS |= {"agent.next": ROUTER, "agent.route": ROUTER, "agent.results": SET, "agent.correct": SET}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,14 +28,30 @@ class Program:
     source: dict[str, Any]
     """What a run stores of it. This is a stored format."""
 
+    @property
+    def generated(self) -> bool:
+        return "generated" in self.source
+
 
 def compile_program(
     definition: Definition,
     allow: frozenset[str] | None = None,
     versions: Mapping[str, str] | None = None,
+    generated: bool = False,
 ) -> Program:
-    """Raises `PipelineError` with every mistake found. `versions` pins what each type means."""
-    return _compile(definition, allow, versions or {}, None)
+    """Raises `PipelineError` with every mistake found. `versions` pins what each type means.
+
+    `generated` is for an agent's pipeline, which has types and bindings of its own.
+    """
+    return _compile(definition, allow, versions or {}, None, generated)
+
+
+@contextmanager
+def imported(definition: Definition, allow: frozenset[str] | None) -> Iterator[None]:
+    """In here, a type's name means what it does to that definition."""
+    with importing:
+        import_all(definition, allow)
+        yield
 
 
 def _compile(
@@ -45,10 +59,11 @@ def _compile(
     allow: frozenset[str] | None,
     versions: Mapping[str, str],
     encoded: bytes | None,
+    generated: bool,
 ) -> Program:
-    with _importing:
-        import_all(definition, allow)
-        signatures, problems = _resolve(definition, allow, versions)
+    own, new_binder = _of_agents() if generated else ({}, Binder)
+    with imported(definition, allow):
+        signatures, problems = _resolve(definition, allow, versions, own)
     with collector_paused():
         definition = definition.with_text(_text_fields(definition, signatures))
         kinds = {name: _kind(signature) for name, signature in signatures.items()}
@@ -56,7 +71,7 @@ def _compile(
             plan = compile_plan(definition, lambda name: kinds.get(name, MODULE))
         except PipelineError as error:
             raise refusal([*problems, *error.problems]) from None
-        binder = Binder(definition, allow)
+        binder = new_binder(definition, allow)
         binder.bind_root(plan.root)
         for node in plan.nodes:
             binder.bind(node, signatures.get(node.spec.type or ""))
@@ -73,7 +88,14 @@ def _compile(
         "take_input": [name for name, signature in signatures.items() if signature.takes_input],
         "controls": [name for name, kind in kinds.items() if kind is not MODULE],
     }
-    return Program(plan, source)
+    return Program(plan, source | {"generated": True} if generated else source)
+
+
+def _of_agents() -> tuple[Mapping[str, ModuleType], type[Binder]]:
+    from agentsandbox.modules.builtin.agent.steps import TYPES
+    from agentsandbox.runtime.agents.binding import AgentBinder
+
+    return TYPES, AgentBinder
 
 
 def restore_program(source: Mapping[str, Any], bound: bool = True) -> Program:
@@ -91,7 +113,8 @@ def restore_program(source: Mapping[str, Any], bound: bool = True) -> Program:
     definition = reload(decode(source["definition"]), file, folder)
     if bound:
         allow = None if source["allow"] is None else frozenset(source["allow"])
-        return _compile(definition, allow, source["versions"], source["definition"])
+        generated = "generated" in source
+        return _compile(definition, allow, source["versions"], source["definition"], generated)
     kinds = {name: _KINDS[name] for name in source["controls"]}
     return Program(compile_plan(definition, lambda name: kinds.get(name, MODULE)), dict(source))
 
@@ -103,7 +126,7 @@ def import_stored(source: Mapping[str, Any]) -> None:
     file, folder = source["file"] and Path(source["file"]), Path(source["folder"])
     stub = {"imports": source["imports"], "modules": [{"id": "any", "type": "logger"}]}
     try:
-        with _importing:
+        with importing:
             import_all(load(stub, file=file, folder=folder), None)
     except PipelineError:
         if folder.is_dir():
@@ -163,15 +186,18 @@ def _first_uses(
 
 
 def _resolve(
-    definition: Definition, allow: frozenset[str] | None, versions: Mapping[str, str]
+    definition: Definition,
+    allow: frozenset[str] | None,
+    versions: Mapping[str, str],
+    own: Mapping[str, ModuleType],
 ) -> tuple[dict[str, Signature], list[Problem]]:
     signatures: dict[str, Signature] = {}
     problems: dict[str, Problem] = {}
     for name, (spec, where) in _first_uses(definition.spec.modules, (), {}).items():
         wanted = versions.get(name, name)
         try:
-            if allow is None or name in allow:
-                signatures[name] = signature_of(ModuleRegistry.resolve(wanted))
+            if allow is None or name in allow or name in own:
+                signatures[name] = signature_of(own.get(name) or ModuleRegistry.resolve(wanted))
                 continue
             cause, remedy = 'which is not in "allow".', f"Use only: {', '.join(sorted(allow))}."
         except KeyError:

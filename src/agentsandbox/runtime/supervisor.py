@@ -172,7 +172,7 @@ class Supervisor:
         salt = run.fingerprint if run.named else ""
         place = (run.id, step.path, node.id, step.attempts, node.binding.folder, salt)
         trace = watchers.trace_of(step) if watchers.listening else None
-        return Step(*place, watchers.emit, barrier, run.name, trace, self._meter)
+        return Step(*place, watchers.emit, barrier, run.name, trace, self._meter, self._store)
 
     def _barrier(self, attempt: Attempt) -> Awaitable[None]:
         if asyncio._get_running_loop() is not self.loop:

@@ -21,6 +21,7 @@ from agentsandbox.values import snapshot
 
 HARMLESS = frozenset({"router", "set", "pipeline", "human", "wait", "sleep", "logger", "fail"})
 """The built-in types that touch nothing outside the run."""
+_OF_AN_AGENT = {f"agent.{name}" for name in ("begin", "approval", "review", "failed", "save")}
 
 
 class Mocks:
@@ -53,7 +54,7 @@ class Mocks:
         if not self._guarded or node.kind is not MODULE or self.is_scripted(path, node):
             return False
         module = node.binding.signature.module
-        harmless = module.builtin and module.name in HARMLESS
+        harmless = module.builtin and module.name in HARMLESS | _OF_AN_AGENT
         return not (harmless or self.is_listed(path, node.spec.type))
 
     def is_listed(self, path: str, type: str | None) -> bool:
@@ -158,7 +159,10 @@ class MockedLibrary(Library):
         if (key := f"{key} in:{path}") not in self.nested:
             plan = program.plan
             copy = compile_program(
-                plan.definition, plan.root.binding.allow, program.source["versions"]
+                plan.definition,
+                plan.root.binding.allow,
+                program.source["versions"],
+                program.generated,
             )
             self._mock(copy, f"{path}/")
             self.add(key, copy)

@@ -31,6 +31,8 @@ class Replies:
                 raise origin.refusal(("replies", names[0].text), cause, 'Put it under "mocks".')
 
     def covers(self, path: str, node: Node) -> bool:
+        if node.spec.type == "agent.model":
+            return any(self._turns.covering(it, "agent") for it in _holders(path))
         return bool(self._turns.covering(path, node.spec.type))
 
     @contextmanager

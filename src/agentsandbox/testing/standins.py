@@ -49,7 +49,7 @@ def arguments(
     """A private copy of the config, with what the module takes from the context."""
     found = {key: str(it) if isinstance(it, Template) else it for key, it in config.items()}
     for parameter in signature.parameters if signature else ():
-        if parameter.name not in found:
+        if parameter.name not in config:
             with suppress(KeyError):
                 found[parameter.name] = get(parameter.name)
     copy: dict[str, Any] = snapshot(found)
@@ -107,7 +107,7 @@ def _do_without_variables(
     config = {key: node.spec.config[key] for key in binding.templates if key != "definition"}
     _, templates = compile_config(config, signature, (), definition.folder)
     binding.templates = binding.templates | {key: rendered(it) for key, it in templates.items()}
-    if binding.input:
+    if binding.input and type(binding) is Binding:
         binding.input = rendered(compile_value(node.spec.input))
     return True
 

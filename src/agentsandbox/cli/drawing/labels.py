@@ -24,7 +24,7 @@ def names(ids: list[str]) -> str:
 
 def kind(node: Node) -> str:
     config = node.spec.config
-    if node.kind is PIPELINE:
+    if node.kind is PIPELINE and not node.is_agent:
         return (
             f"pipeline {_short(config.get('file') or config.get('name') or 'computed in the run')}"
         )

@@ -69,6 +69,8 @@ class StepReport:
     error: str | None = None
     spent: Spending = NOTHING
     """On paid calls, in all its attempts and in all the steps inside it."""
+    messages: list[dict[str, Any]] | None = None
+    """Of an agent: its conversation so far, in OpenAI's form."""
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """Replays a journal, and notes what becomes of each step."""
 
 from collections.abc import Callable
+from typing import Any
 
 from agentsandbox.engine import events as on
 from agentsandbox.engine.outcomes import restored
@@ -75,9 +76,13 @@ class Trace:
                 report.started_at = event.at
             report.status = "running"
             report.attempts.append(Attempt(event.at))
+            if step.node.is_agent and type(step) is Nest:
+                report.messages = []
         elif type(event) is on.Succeeded and not report.nests:
             report.output = restored(step, event) if event.patches else event.result
             report.status = "succeeded"
+            if (step.node.spec.type or "").startswith("agent."):
+                self._hear(step, report.output)
             self._end(step, event)
         elif type(event) is on.Failed:
             report.status, report.error = "failed", event.message
@@ -98,6 +103,15 @@ class Trace:
             pause.ended_at, pause.expired = event.at, not event.by
             if event.by:
                 pause.by, pause.sent_at = event.by, event.sent_at
+
+    def _hear(self, step: LiveStep, result: Any) -> None:
+        """Adds what a step of an agent has said to the agent's report."""
+        from agentsandbox.modules.builtin.agent.keys import said_by
+
+        owner = step.frame.owner
+        agent = self._live.get(owner.frame.owner if type(owner) is Loop else owner)  # type: ignore[arg-type]
+        if agent and agent.messages is not None:
+            agent.messages += said_by(step.node.spec.type, result)
 
     def _cut_off(self, event: on.Event) -> None:
         for report in self._live.values():
