@@ -19,9 +19,10 @@ from agentsandbox.errors import DataError, InputError, PipelineError, Problem
 from agentsandbox.runs import Runs
 from agentsandbox.runtime.batches import RowSource, batch_run, out_path
 from agentsandbox.runtime.blocking import run_blocking
+from agentsandbox.runtime.claims import Claim
 from agentsandbox.runtime.driver import Options
 from agentsandbox.runtime.handle import RunHandle
-from agentsandbox.runtime.launch import launch, refuse_if_interrupted
+from agentsandbox.runtime.launch import begin, launch, refuse_if_interrupted
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.run import Run, check_id, new_id
 from agentsandbox.runtime.runner import Runner
@@ -146,6 +147,10 @@ class Orchestrator:
         run = await batch_run(self.library, rows, key, input, run_id, limit, options.out)
         await self._check(run)
         return await self._start(run, options, new)
+
+    async def reserve(self, input: Mapping[str, Any], run_id: str) -> Claim:
+        """Stores a new run, for `runs.in_background` to begin. `RunBusy` if the id is taken."""
+        return await begin(self.runs.store, await self._new_run(input, run_id), keep=True)
 
     async def close(self) -> None:
         """Interrupts the runs that `start` left going, and lets go of the store."""

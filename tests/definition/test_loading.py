@@ -209,7 +209,6 @@ def test_a_mistake_in_a_node_is_one_problem(problems, keys, words):
         ({"inputs": {"a": "string"}}, 'Did you mean "str"?'),
         ({"inputs": {"a": {"type": int, "default": "x"}}}, 'input "a" has "x" as "default"'),
         ({"inputs": {"a": {"choices": [1]}}, "context": {"a": 2}}, "not one of its choices"),
-        *[({key: 1}, "not supported in this version") for key in ("schedule", "webhook")],
     ],
 )
 def test_a_mistake_at_the_top_is_one_problem(problems, keys, words):

@@ -13,7 +13,10 @@ from agentsandbox.definition.model import (
     PipelineSpec,
     Rate,
     Retry,
+    Schedule,
     Settings,
+    SharedConcurrency,
+    SharedRate,
 )
 from agentsandbox.definition.nodes import Group, Node, Router
 from agentsandbox.definition.parser import PipelineNode, PipelineParser
@@ -37,7 +40,10 @@ __all__ = [
     "Rate",
     "Retry",
     "Router",
+    "Schedule",
     "Settings",
+    "SharedConcurrency",
+    "SharedRate",
     "Where",
     "check_input",
     "is_router",

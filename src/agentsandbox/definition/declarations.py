@@ -24,16 +24,16 @@ def read_inputs(
         if choices := fields.pop("choices", None):
             choices = written[name]["choices"] = list(choices)
             fields["choices"] = [
-                _read_value(document, choices, (*where, "choices", index), kind, None, folder)
+                read_value(document, choices, (*where, "choices", index), kind, None, folder)
                 for index in range(len(choices))
             ]
         choices = fields.get("choices")
         if "default" in fields:
             at = (*where, "default")
-            fields["default"] = _read_value(document, written[name], at, kind, choices, folder)
+            fields["default"] = read_value(document, written[name], at, kind, choices, folder)
         if name in context:
             at_context = ("context", name)
-            typed_context[name] = _read_value(document, context, at_context, kind, choices, folder)
+            typed_context[name] = read_value(document, context, at_context, kind, choices, folder)
         required = not (kind.optional or "default" in fields or name in context)
         inputs[name] = fields | {"type": str(kind), "required": required}
     return inputs, typed_context
@@ -69,7 +69,7 @@ def _read_declaration(
         return fields, InputType("any")
 
 
-def _read_value(
+def read_value(
     document: Document, holder: Any, where: Where, kind: InputType, choices: Any, folder: Path
 ) -> Any:
     """Converts the value that `holder` has under the last step of `where`."""

@@ -15,8 +15,10 @@ from agentsandbox.errors import did_you_mean
 class Mistake(Exception):
     """A value does not fit. `cause` goes on from "…, which": "is not a duration"."""
 
-    def __init__(self, cause: str, remedy: str, inside: Where = ()) -> None:
+    def __init__(self, cause: str, remedy: str, inside: Where = (), private: bool = False) -> None:
         self.cause, self.remedy = cause, remedy
+        self.private = private
+        """Whether the value may be a secret, and so must not be shown."""
         self.inside = inside
         """The way to the part that is wrong, if it is not the whole value."""
 
@@ -34,6 +36,8 @@ class Form:
     """The model whose keys a mapping holds."""
     takes_null: bool = False
     """Whether null is a value. Otherwise it is the same as leaving the key out."""
+    needs: str = ""
+    """The key that a mapping of `nested` cannot do without."""
 
 
 _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
@@ -70,6 +74,12 @@ def _text(value: Any) -> str:
 def _name(value: Any) -> str:
     if not _text(value).strip():
         raise Mistake("is blank", "Write a name.")
+    return str(value)
+
+
+def _literal(value: Any) -> str:
+    if "{{" in _name(value):
+        raise Mistake("is not a fixed name", 'Put the part that varies under "key".')
     return str(value)
 
 
@@ -233,9 +243,23 @@ def rate(model: type) -> Form:
     return Form(lambda value: model(**_rate(value)), schema)
 
 
+def or_shared(plain: Form, model: type) -> Form:
+    """A limit within one run, or a mapping for one that runs share."""
+
+    def read(value: Any) -> Any:
+        return value if isinstance(value, dict) else plain.read(value)
+
+    return Form(read, plain.schema, nested=model, needs="limit")
+
+
 def error_policy(goto: type) -> Form:
     words = one_of("abort", "continue", "skip", hint="To go to a handler, write {goto: id}.")
-    return Form(lambda v: v if isinstance(v, dict) else words.read(v), words.schema, nested=goto)
+    return Form(
+        lambda v: v if isinstance(v, dict) else words.read(v),
+        words.schema,
+        nested=goto,
+        needs="goto",
+    )
 
 
 def section(model: type) -> Form:
@@ -248,6 +272,7 @@ _TIME = {"type": ["string", "number"], "pattern": f"^(?:{_DURATION.pattern})$", 
 ANY = Form(lambda value: value, {}, takes_null=True)
 TEXT = Form(_text, _TEXT, plain_text)
 NAME = Form(_name, _TEXT, plain_text)
+LITERAL = Form(_literal, _TEXT, plain_text)
 ID = Form(_id, _TEXT | {"pattern": r"^[^/\[\]#]+$"}, plain_text)
 NAMES = Form(_names, {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}, plain_text)
 EXCEPTIONS = Form(_exception_names, NAMES.schema, plain_text)

@@ -9,8 +9,6 @@ from agentsandbox.definition.scalars import show
 from agentsandbox.errors import did_you_mean
 
 NOT_SUPPORTED = {
-    "schedule": "Remove it, and start runs from your system's scheduler.",
-    "webhook": "Remove it.",
     "run_in: worker": "Use inline, thread or process.",
 }
 
@@ -49,10 +47,11 @@ def read_keys(
             report_mistake(document, (*where, key), mistake)
             continue
         if form.nested and isinstance(value, dict):
-            if form.nested is Goto and value.get("goto") is None:
-                report(document, (*where, key), f'has no "goto" in "{key}".', "Write {goto: id}.")
+            if form.needs and value.get(form.needs) is None:
+                remedy = f"Write {{{form.needs}: {'id' if form.nested is Goto else '...'}}}."
+                report(document, (*where, key), f'has no "{form.needs}" in "{key}".', remedy)
             value = read_keys(document, form.nested, value, (*where, key))
-            if form.nested is Goto and not value:
+            if form.needs and form.needs not in value:
                 continue
             value = form.nested(**value)
         fields[name] = value
@@ -72,10 +71,11 @@ def report_mistake(document: Document, where: Where, mistake: Mistake) -> None:
         _report_unsupported(document, where, setting)
         return
     remedy = mistake.remedy
-    if isinstance(value, str) and "{{" in value:
+    shown = "a value" if mistake.private else show(value)
+    if isinstance(value, str) and "{{" in value and not mistake.private:
         remedy = f"Templates are not rendered here. {remedy}"
     key = subject(document, where)[1] or "type"
-    report(document, where, f'has {show(value)} as "{key}", which {mistake.cause}.', remedy)
+    report(document, where, f'has {shown} as "{key}", which {mistake.cause}.', remedy)
 
 
 def subject(document: Document, where: Where) -> tuple[str, str]:
@@ -117,6 +117,8 @@ def _advise(model: type, written: dict[Any, Any], key: str) -> str:
         return f'Did you mean "{_SYNONYMS[key]}"?'
     if model is PipelineSpec and key in keys_of(Settings):
         return 'Put it under "defaults", or on a node.'
+    if key in ("schedule", "webhook") and model in (NodeSpec, Settings):
+        return "Put it at the top of the pipeline."
     if key == "budget" and model in (NodeSpec, Settings):
         return "Put it at the top of the pipeline, or of one that is nested."
     if model is Settings and key in keys_of(NodeSpec):

@@ -18,6 +18,7 @@ from agentsandbox.errors import PipelineError, Problem
 
 if TYPE_CHECKING:
     from agentsandbox.definition.builder import Pipeline
+    from agentsandbox.definition.provenance import Provenance
 
 _VERY_MANY = 500_000
 _have_aged = False
@@ -33,6 +34,8 @@ class Definition:
     folder: Path
     """Where its relative paths start: the file's folder, else the working directory at loading."""
     document: Document = field(repr=False)
+    provenance: "Provenance | None" = field(default=None, repr=False)
+    """Only a server's definitions have one. Whatever is made from a definition must keep it."""
 
     @property
     def data(self) -> dict[str, Any]:
@@ -61,7 +64,7 @@ class Definition:
         new = Document(private_copy(old.value), old.name, old.lines, old.spellings)
         for where in spelled:
             new.at(where[:-1])[where[-1]] = old.spellings[where]
-        return define(new, self.file, self.folder)
+        return define(new, self.file, self.folder, self.provenance)
 
 
 def load(
@@ -79,7 +82,7 @@ def load(
         if isinstance(source, Definition):
             if not file and not folder:
                 return source
-            return define(source.document, file or source.file, folder)
+            return define(source.document, file or source.file, folder, source.provenance)
         if isinstance(source, str | PathLike):
             document = parse(read_text(source), fspath(source), holds_names)
             return define(document, file or Path(source), folder)
@@ -97,12 +100,17 @@ def reload(data: dict[str, Any], file: Path | None, folder: Path) -> Definition:
         return define(Document(data, fspath(file) if file else None, checked=True), file, folder)
 
 
-def define(document: Document, file: Path | None, folder: Path | None) -> Definition:
+def define(
+    document: Document,
+    file: Path | None,
+    folder: Path | None,
+    provenance: "Provenance | None" = None,
+) -> Definition:
     """Check a document that the caller gives up."""
     file = Path(file).resolve() if file else None
     folder = Path(folder).resolve() if folder else file.parent if file else Path.cwd()
     spec = read_pipeline(document, file.stem if file else "pipeline", folder)
-    definition = Definition(spec, file, folder, document)
+    definition = Definition(spec, file, folder, document, provenance)
     missing = [] if document.checked else missing_targets(definition)
     # A mistake under an anchor is met once for each alias.
     problems = dict.fromkeys(document.problems + missing)

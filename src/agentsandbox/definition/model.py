@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
 from pydantic_core import core_schema
 
-from agentsandbox.definition import forms
+from agentsandbox.definition import forms, trigger_forms
 
 Reducer = Literal["append", "merge", "sum", "max", "min"]
 RunIn = Literal["inline", "thread", "process"]
@@ -53,6 +53,51 @@ class Rate(Spec):
     def interval(self) -> float:
         """Seconds between starts."""
         return self.period / self.count
+
+
+class SharedLimit(Spec):
+    """A limit that holds across all the runs of a store."""
+
+    name: Annotated[str | None, forms.LITERAL] = None
+    """Nodes that give the same name share the limit. By default it is this node's own."""
+    key: Annotated[str | None, forms.NAME] = None
+    """A template. Each of its values, such as each customer, has the whole limit to itself."""
+
+
+class SharedConcurrency(SharedLimit):
+    limit: Annotated[int, forms.COUNT]
+    """Attempts at once."""
+
+
+class SharedRate(SharedLimit):
+    limit: Annotated[Rate, forms.rate(Rate)]
+    """Attempts per time: 100/s, 20/min or 5/10s."""
+
+
+class Schedule(Spec):
+    """When a server starts runs."""
+
+    cron: Annotated[str, trigger_forms.CRON]
+    """Minute, hour, day, month and weekday, such as "0 9 * * MON-FRI"."""
+    timezone: Annotated[str, trigger_forms.TIMEZONE] = "UTC"
+    """Such as Europe/Paris. By default, UTC."""
+    input: Annotated[dict[str, Any], forms.MAPPING] = Field(default_factory=dict)
+    """What each run is given, beside its intended time as scheduled_at."""
+    overlap: Annotated[str, forms.one_of("skip", "wait", "allow")] = "skip"
+    """While the last run is unfinished: skip the time, wait for that run, or allow both."""
+    missed: Annotated[str, forms.one_of("latest", "all", "skip")] = "latest"
+    """Which of the times that no server could keep still get a run."""
+
+
+class Webhook(Spec):
+    """How a server checks the deliveries that start runs."""
+
+    secret: Annotated[tuple[str, ...], trigger_forms.SECRETS]
+    """The signing secret, as {{ secrets.NAME }}. While it is being replaced, a list of them."""
+    signature: Annotated[str, forms.one_of("standard", "github")] = "standard"
+    """Standard Webhooks, or GitHub's X-Hub-Signature-256."""
+    tolerance: Annotated[float, forms.DURATION] = 300.0
+    """How far a delivery's timestamp may be from the server's time."""
 
 
 class Goto(Spec):
@@ -218,6 +263,14 @@ class PipelineSpec(Spec):
     """The time allowed for the whole run."""
     budget: Annotated[Budget | None, forms.section(Budget)] = None
     """What the whole run may spend on models: {tokens, cost}."""
+    schedule: Annotated[
+        Schedule | None, trigger_forms.short_for("cron", trigger_forms.CRON, Schedule)
+    ] = None
+    """When a server starts runs: a cron pattern, or {cron, timezone, input, overlap, missed}."""
+    webhook: Annotated[
+        Webhook | None, trigger_forms.short_for("secret", trigger_forms.SECRETS, Webhook)
+    ] = None
+    """Lets signed requests to a server start runs: a secret, or {secret, signature, tolerance}."""
     output: Annotated[Any, forms.ANY] = None
     """The run's result, in place of its final context."""
     modules: Annotated[tuple[NodeSpec, ...], forms.NODES, _AS_GIVEN]

@@ -31,6 +31,32 @@ class BudgetOptions(TypedDict, total=False):
     cost: float
 
 
+class SharedLimitOptions(TypedDict, total=False):
+    """The form of `concurrency` and `rate_limit` that holds across runs."""
+
+    limit: int | str
+    name: str
+    key: str
+
+
+class ScheduleOptions(TypedDict, total=False):
+    """The long form of `schedule`."""
+
+    cron: str
+    timezone: str
+    input: Mapping[str, Any]
+    overlap: Literal["skip", "wait", "allow"]
+    missed: Literal["latest", "all", "skip"]
+
+
+class WebhookOptions(TypedDict, total=False):
+    """The long form of `webhook`."""
+
+    secret: str | Sequence[str]
+    signature: Literal["standard", "github"]
+    tolerance: Duration
+
+
 class DefaultOptions(TypedDict, total=False):
     """The settings that `defaults` may give every node."""
 
@@ -86,4 +112,6 @@ class PipelineOptions(TypedDict, total=False):
     concurrency: int
     timeout: Duration | None
     budget: BudgetOptions
+    schedule: str | ScheduleOptions
+    webhook: str | Sequence[str] | WebhookOptions
     output: Any

@@ -30,6 +30,8 @@ def holds_names(where: Where) -> bool:
     """Whether the keys of the mapping at `where` are names, and so text even if all digits."""
     if len(where) == 1:
         return where[0] in ("context", "inputs", "reducers")
+    if where == ("schedule", "input"):
+        return True
     return where[-1:] == ("config",) and all(step == "modules" for step in where[:-1:2])
 
 
@@ -50,7 +52,12 @@ def read_pipeline(document: Document, default_name: str, folder: Path) -> Pipeli
         )
     if fields.get("timeout") == math.inf:
         del fields["timeout"]
-    return PipelineSpec.model_validate({"name": default_name} | fields)
+    spec = PipelineSpec.model_validate({"name": default_name} | fields)
+    if spec.schedule:
+        from agentsandbox.definition.triggers import with_typed_input
+
+        return with_typed_input(document, spec, folder)
+    return spec
 
 
 def _read_reducers(document: Document, written: dict[str, Any]) -> dict[str, str]:

@@ -75,6 +75,8 @@ def _text(value: str) -> ScalarNode:
 
 def _is_declared(document: Document, where: Where) -> bool:
     """Whether `inputs` names a type that turns this value's text back into the value."""
+    if where[:2] == ("schedule", "input"):
+        where = ("inputs", *where[2:])
     if len(where) < 2 or where[0] not in ("inputs", "context"):
         return False
     declared = document.at(("inputs", where[1]))

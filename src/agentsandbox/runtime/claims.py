@@ -46,7 +46,8 @@ async def claim(store: Store, info: RunInfo, revive: Revive) -> Claim:
         letters = await store.mail({info.id: 0})
     except BaseException:
         with suppress(StoreError):
-            status = "interrupted" if info.status == "running" else info.status
+            # It stays due, for a server that has the code or the key which this process lacks.
+            status = "running" if info.abandoned else info.status
             await store.commit([Commit(lease, release=status, wake_at=info.wake_at)])
         raise
     journal = Journal(store, lease, key)

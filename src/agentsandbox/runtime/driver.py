@@ -101,6 +101,10 @@ class Driver:
         self._parts.append(part)
         return part
 
+    def lose_patience(self) -> None:
+        """Before it begins: from now on it is as with `wait=False`."""
+        self._patient = False
+
     def intervene(self, event: Event) -> None:
         """Applies an event that comes from outside."""
         self._act(self.recorder.apply, event)

@@ -109,6 +109,11 @@ class RunHandle:
         runner.cancel()
         return await runner.execute()
 
+    def serve(self) -> None:
+        """For a server, before any await: the run is let go of when it only waits, and is handed
+        over rather than paused, whatever interrupts it."""
+        self._runner.serve()
+
     async def interrupt(self, *, hand_over: bool = False) -> RunResult:
         """Stops the run so that it can be resumed. Steps that are running will run again.
 

@@ -17,6 +17,9 @@ from agentsandbox.stores import Commit, Lease, Letter, Status, Store
 class Journal:
     """Its owner sets the two callbacks, and calls `leave` at the end, whatever happens."""
 
+    hands_over = False
+    """Whether a run whose last write fails is left for a server to take up."""
+
     def __init__(self, store: Store, lease: Lease, key: Key | None = None) -> None:
         self.store, self.lease, self.encryption = store, lease, Encryption(store, key)
         self.next = Commit(lease, [])
@@ -101,7 +104,8 @@ class Journal:
             # With the disk full, giving up the lease may still work, and spares the next a wait.
             if self.lease.epoch:
                 with suppress(StoreError):
-                    await self.store.commit([Commit(self.lease, release="interrupted")])
+                    left: Status = "running" if self.hands_over else "interrupted"
+                    await self.store.commit([Commit(self.lease, release=left)])
             raise
         return True
 

@@ -29,6 +29,11 @@ async def launch(store: Store, run: Run, any_input: bool = False, keep: bool = F
     if run.named and (found := await store.runs(run_id=run.id)):
         await _refuse_other_run(store, run, found[0], any_input)
         return await take_up(store, found[0], run.shared)
+    return await begin(store, run, keep)
+
+
+async def begin(store: Store, run: Run, keep: bool) -> Claim:
+    """With `keep`, it raises `RunBusy` if the id is taken."""
     if spans := tracing.active():
         run.origin = spans.origin(run.named)
     if not (store.durable or run.named or keep or run.shared.may_wait):

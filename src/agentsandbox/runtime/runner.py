@@ -80,6 +80,10 @@ class Runner:
     def load(self) -> load.RunLoad:
         return load_of(self.driver)
 
+    def serve(self) -> None:
+        self.hands_over, self._options.wait = True, False
+        self.driver.lose_patience()
+
     def interrupt(self) -> None:
         self.driver.stop()
         if self.journal:
@@ -155,6 +159,7 @@ class Runner:
         if self.journal:
             wake_at = wake_time(self.run) if status == "waiting" else None
             left = "running" if self.hands_over and status == "interrupted" else status
+            self.journal.hands_over = self.hands_over
             if not await self.journal.release(left, wake_at):
                 return "interrupted"
             if status in FINISHED and not (self.store.durable or self.run.named):

@@ -27,6 +27,8 @@ class RunInfo:
     """For a waiting run, when time alone will move it."""
     cursor: int = field(default=0, compare=False)
     """Give it as `before` to list the runs that are older, even once this one is pruned."""
+    abandoned: bool = field(default=False, compare=False)
+    """For an interrupted run: its owner has died or handed it over, and nobody has paused it."""
 
 
 @dataclass(slots=True, eq=False)

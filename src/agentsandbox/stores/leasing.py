@@ -151,8 +151,9 @@ def _shown(status: Status, owner: str | None, has_died: Callable[[str], bool]) -
 
 def _info(row: Row, has_died: Callable[[str], bool]) -> RunInfo:
     key, run_id, name, fingerprint, status, created_at, updated_at, wake_at, owner = row
-    status = _shown(status, owner, has_died)
-    return RunInfo(run_id, name, fingerprint, status, created_at, updated_at, wake_at, key)
+    shown = _shown(status, owner, has_died)
+    times = created_at, updated_at, wake_at
+    return RunInfo(run_id, name, fingerprint, shown, *times, key, abandoned=shown != status)
 
 
 def only_appends(commit: Commit) -> bool:

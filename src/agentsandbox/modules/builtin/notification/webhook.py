@@ -1,11 +1,9 @@
 """`channel: webhook`: a JSON event, signed as the Standard Webhooks specification says."""
 
 import json
-from base64 import b64decode
 from datetime import UTC, datetime
 from typing import Any
 
-from agentsandbox.errors import ConfigError
 from agentsandbox.modules.builtin.notification.bots import signature
 from agentsandbox.modules.builtin.notification.config import (
     WEBHOOK_SECRET,
@@ -14,12 +12,13 @@ from agentsandbox.modules.builtin.notification.config import (
 )
 from agentsandbox.modules.builtin.web import client
 from agentsandbox.modules.step import Step
+from agentsandbox.modules.webhook_keys import signing_key
 from agentsandbox.values import to_json
 
 
 async def send(config: NotificationConfig, message: Any, step: Step) -> None:
     url = WEBHOOK_URL.read(config, step)
-    keys = [_key(secret) for secret in WEBHOOK_SECRET.read(config, step).split()]
+    keys = [signing_key(secret) for secret in WEBHOOK_SECRET.read(config, step).split()]
     now, data = datetime.now(UTC), to_json(message)
     event = {
         "type": config.event,
@@ -39,15 +38,3 @@ async def send(config: NotificationConfig, message: Any, step: Step) -> None:
         step, "POST", url, headers=headers, content=body, idempotent=config.idempotent
     )
     client.raise_for_status(reply)
-
-
-def _key(secret: str) -> bytes:
-    text = secret.removeprefix("whsec_").rstrip("=")
-    try:
-        if key := b64decode(text + "=" * (-len(text) % 4), validate=True):
-            return key
-    except ValueError:
-        pass
-    raise ConfigError(
-        'a webhook\'s secret is "whsec_" and then Base64, as from: openssl rand -base64 32'
-    )

@@ -1,0 +1,1 @@
+"""The server: an HTTP API over a catalog of pipelines, and the keeper of their runs."""
