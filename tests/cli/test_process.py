@@ -86,7 +86,11 @@ def test_short_work_imports_no_more_than_it_needs():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"rich", "agentsandbox.cli.catalogue", "agentsandbox.cli.drawing"}
+    assert not imported & {
+        "rich",
+        "agentsandbox.runtime.inspection.catalogue",
+        "agentsandbox.cli.drawing",
+    }
 
 
 def test_long_work_writes_plain_lines_to_a_pipe(cli, monkeypatch):

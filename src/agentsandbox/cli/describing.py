@@ -8,22 +8,16 @@ from typing import Any
 from agentsandbox.cli.text import counted, one_line
 from agentsandbox.definition import InputSpec
 from agentsandbox.modules.usage import Spending, spell_cost
-from agentsandbox.observe.redaction import mask, masked
+from agentsandbox.observe.redaction import mask
+from agentsandbox.runtime.inspection.plain import ROW_STATUSES
+from agentsandbox.runtime.inspection.plain import shown as shown
 from agentsandbox.runtime.inspection.reports import Cause
 from agentsandbox.runtime.letters import Question
 from agentsandbox.tables.cells import as_text
-from agentsandbox.values import to_json
-
-ROW_STATUSES = ("succeeded", "failed", "waiting", "stopped", "pending")
 
 _MOST_CAUSES = 10
 _MOST_ROWS = 2
 _KINDS = {"bool": "yes or no", "str": "text", "int": "a whole number", "float": "a number"}
-
-
-def shown(value: Any) -> Any:
-    """Plain data with no secret in it."""
-    return masked(to_json(value))
 
 
 def brief(value: Any, longest: int) -> str:

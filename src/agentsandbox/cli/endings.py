@@ -9,7 +9,6 @@ from typing import Any
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.describing import (
-    ROW_STATUSES,
     cause_lines,
     example_answer,
     moment,
@@ -22,6 +21,7 @@ from agentsandbox.cli.text import counted, duration, one_line
 from agentsandbox.engine.events import Refused
 from agentsandbox.modules.usage import spell_cost
 from agentsandbox.observe.redaction import mask
+from agentsandbox.runtime.inspection.plain import result_as_json
 from agentsandbox.runtime.inspection.reports import Cause, RunReport
 from agentsandbox.runtime.results import RunResult
 
@@ -56,14 +56,7 @@ class Stop:
         return exit_code(self.result.status, self.counts)
 
     def as_json(self) -> dict[str, Any]:
-        result = self.result
-        data = {"run_id": result.run_id, "status": result.status}
-        more = {"context": shown(result.context), "errors": shown(result.errors)}
-        if result.spent:
-            more["spent"] = shown(result.spent)
-        if self.counts is not None:
-            more |= {"rows": dict.fromkeys(ROW_STATUSES, 0) | self.counts, "out": result.out}
-        return data | more
+        return result_as_json(self.result, self.counts)
 
 
 def report(console: Console, stop: Stop, hints: Hints) -> int:

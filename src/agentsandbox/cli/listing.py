@@ -21,11 +21,6 @@ def using(runs: Runs, work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(main())
 
 
-def run_as_json(info: RunInfo) -> dict[str, Any]:
-    times = {"created_at": info.created_at, "updated_at": info.updated_at, "wake_at": info.wake_at}
-    return {"run_id": info.id, "name": info.name, "status": info.status, **times}
-
-
 def run_table(found: Sequence[RunInfo]) -> list[str]:
     rows = [["RUN", "PIPELINE", "STATUS", "STARTED", "UPDATED"]]
     for info in found:

@@ -104,12 +104,18 @@ async def open_questions(
 async def _open_with_keys(
     store: Store, run_id: str | None, question_id: str | None
 ) -> list[tuple[Question, Key | None]]:
+    letters = await store.questions(run_id=run_id, question_id=question_id)
+    return read_questions(letters, strict=bool(run_id or question_id))
+
+
+def read_questions(letters: Sequence[Letter], strict: bool) -> list[tuple[Question, Key | None]]:
+    """Those that have not expired. Unless `strict`, a missing key is only warned of."""
     found, unread = [], list[MissingKey]()
-    for letter in await store.questions(run_id=run_id, question_id=question_id):
+    for letter in letters:
         try:
             key = key_of(letter.data, what := f'Run "{letter.run_id}"')
         except MissingKey as error:
-            if run_id or question_id:
+            if strict:
                 raise
             unread.append(error)
             continue

@@ -23,9 +23,17 @@ class RowResults:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         assert self._run.rows is not None
         for index, row in enumerate(self._run.rows.as_given()):
-            failure = self._batch and self._batch.failures.get(index)
-            ending = {"run_status": self.status(index), "run_error": failure and failure.message}
-            yield row | ending | snapshot(self._written(index)) | ending
+            yield self._whole(index, row)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        assert self._run.rows is not None
+        return self._whole(index, self._run.rows.given(index))
+
+    def _whole(self, index: int, row: dict[str, Any]) -> dict[str, Any]:
+        failure = self._batch and self._batch.failures.get(index)
+        ending = {"run_status": self.status(index), "run_error": failure and failure.message}
+        whole: dict[str, Any] = row | ending | snapshot(self._written(index)) | ending
+        return whole
 
     def __len__(self) -> int:
         return len(self._run.rows or ())

@@ -27,11 +27,14 @@ class Rows(Sequence[tuple[dict[str, Any], Any]]):
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, index: Any) -> Any:
+    def given(self, index: int) -> dict[str, Any]:
         number, position = divmod(index, CHUNK)
         if self._open[0] != number:
             self._open = (number, decode(self.chunks[number]))
-        row = self._open[1][position]
+        return self._open[1][position]
+
+    def __getitem__(self, index: Any) -> Any:
+        row = self.given(index)
         names = _typed(self._spec, self._shared, row)
         given = names.get("default_input", self._default)
         return names, {key: names.get(key, row[key]) for key in row} if given is None else given

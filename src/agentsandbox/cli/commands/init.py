@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 from agentsandbox.cli import exits
-from agentsandbox.cli.catalogue import available, pipeline_schema
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.starter import FILES, SCHEMA_FILE
 from agentsandbox.cli.text import as_argument, command_line, quoted
 from agentsandbox.errors import InputError, Problem
+from agentsandbox.runtime.inspection.catalogue import available, pipeline_schema
 
 
 @click.command("init")

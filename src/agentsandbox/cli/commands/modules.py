@@ -9,12 +9,12 @@ from dataclasses import asdict
 import click
 
 from agentsandbox.cli import exits
-from agentsandbox.cli.catalogue import ConfigField, Entry, available, describe
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.options import json_option
 from agentsandbox.cli.text import as_argument, command_line
 from agentsandbox.errors import InputError, Problem, did_you_mean
 from agentsandbox.modules.registry import ModuleRegistry, ModuleType
+from agentsandbox.runtime.inspection.catalogue import ConfigField, Entry, available, describe
 
 
 @click.command("modules")

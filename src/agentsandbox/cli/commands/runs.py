@@ -7,9 +7,10 @@ import click
 
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
-from agentsandbox.cli.listing import run_as_json, run_table, using
+from agentsandbox.cli.listing import run_table, using
 from agentsandbox.cli.options import json_option, name_option, store_option
 from agentsandbox.runs import Runs
+from agentsandbox.runtime.inspection.plain import run_as_json
 from agentsandbox.stores import Status
 
 _SHOWN = 30

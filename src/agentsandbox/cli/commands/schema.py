@@ -3,8 +3,8 @@
 import click
 
 from agentsandbox.cli import exits
-from agentsandbox.cli.catalogue import available, pipeline_schema
 from agentsandbox.cli.console import Console
+from agentsandbox.runtime.inspection.catalogue import available, pipeline_schema
 
 
 @click.command("schema")

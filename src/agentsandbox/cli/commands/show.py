@@ -7,13 +7,13 @@ import click
 
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
-from agentsandbox.cli.describing import shown
 from agentsandbox.cli.drawing.report import report_lines
 from agentsandbox.cli.endings import next_steps
 from agentsandbox.cli.hints import Hints
-from agentsandbox.cli.listing import run_as_json, using
+from agentsandbox.cli.listing import using
 from agentsandbox.cli.options import json_option, row_options, store_option
 from agentsandbox.runs import Runs
+from agentsandbox.runtime.inspection.plain import report_as_json
 from agentsandbox.runtime.inspection.reports import StepStatus
 
 _SHOWN, _IN_JSON = 30, 1000
@@ -66,9 +66,7 @@ def command(
     work = runs.show(run_id, step=step, row=row, key=key, statuses=statuses, limit=most)
     report = using(runs, work)
     if console.json:
-        data = shown(report)
-        del data["info"]
-        console.show_json(run_as_json(report.info) | data)
+        console.show_json(report_as_json(report))
         return exits.SUCCEEDED
     chosen = bool(statuses) or (step, row, key, limit) != (None,) * 4
     with_steps = chosen or report.rows is None

@@ -46,6 +46,17 @@ class Pause:
 
 
 @dataclass(slots=True)
+class Change:
+    """A step's write to one key of the context."""
+
+    key: str
+    how: Literal["added", "changed", "removed", "contributed"]
+    before: Any
+    after: Any
+    """For a key with a reducer, only what the step has contributed."""
+
+
+@dataclass(slots=True)
 class StepReport:
     path: str
     node: str
@@ -114,3 +125,5 @@ class RunReport:
     """A node that nests others includes theirs. Only a row narrows it."""
     refusal: Refused | None = None
     """If a budget has stopped the run."""
+    changes: list[Change] = field(default_factory=list)
+    """What the step in `seen_by` wrote, if it is a module's and has succeeded."""

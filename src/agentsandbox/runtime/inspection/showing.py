@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentsandbox.definition.loading import collector_paused
+from agentsandbox.engine.events import Succeeded
 from agentsandbox.engine.graph import Node
 from agentsandbox.engine.steps import Batch, LiveStep
 from agentsandbox.errors import PermanentError
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.inspection.causes import causes_of
+from agentsandbox.runtime.inspection.changes import changes_of
 from agentsandbox.runtime.inspection.names import find_row, find_steps
 from agentsandbox.runtime.inspection.reports import RunReport, StepReport
 from agentsandbox.runtime.inspection.spending import spent_by_node
@@ -39,7 +41,7 @@ def report_of(info: RunInfo, history: History, filters: Filters) -> RunReport:
         row = find_row(history, filters.row, filters.key)
         paths = None if filters.step is None else set(find_steps(history, filters.step, row))
         picker = _Picker(report := RunReport(info), filters, row, paths)
-        trace = Trace(history, picker.begun, picker.ended, row)
+        picker.trace = trace = Trace(history, picker.begun, picker.ended, row)
         try:
             trace.follow()
         except PermanentError as error:
@@ -61,6 +63,8 @@ def report_of(info: RunInfo, history: History, filters: Filters) -> RunReport:
 
 
 class _Picker:
+    trace: Trace
+
     def __init__(
         self, report: RunReport, filters: Filters, row: int | None, paths: set[str] | None
     ) -> None:
@@ -112,6 +116,8 @@ class _Picker:
         if self._paths and len(self._paths) == 1:
             self._report.seen_by = report.path
             self._report.context = snapshot(step.scope.listing(step.view, strict=False))
+            if type(event := self.trace.event) is Succeeded and event.path == report.path:
+                self._report.changes = changes_of(step, event, report.output)
 
     def _input(self, step: LiveStep) -> Any:
         """The journal has no inputs, since the context that they come from is in it."""

@@ -1,5 +1,6 @@
 """Lets a journal be read without the classes of its values, which only an import would define."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import make_dataclass
 from functools import cache
@@ -24,14 +25,17 @@ _numbers = count()
 def readable(history: History) -> History:
     """A copy with no `imports`, and stand-ins for the values of classes that are not loaded."""
     rewrite = _Rewriter().rewrite
-    records = [
-        record[:1] + rewrite(unseal(record[1:], False)) if record[:1] in (EVENTS, ROWS) else record
-        for record in history.records
-    ]
-    copy = History(history.run_id, records)
+    copy = History(history.run_id, list(readable_records(history.records)))
     copy.input = rewrite(unseal(copy.input, False))
     copy.sources = {key: readable_source(source) for key, source in copy.sources.items()}
     return copy
+
+
+def readable_records(records: Iterable[bytes]) -> Iterator[bytes]:
+    rewrite = _Rewriter().rewrite
+    for record in records:
+        plain = record[:1] not in (EVENTS, ROWS)
+        yield record if plain else record[:1] + rewrite(unseal(record[1:], False))
 
 
 def readable_source(source: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Replays a journal, and notes what becomes of each step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from agentsandbox.engine import events as on
@@ -22,6 +22,9 @@ class Trace:
     `row`, the other rows of a batch are only replayed.
     """
 
+    event: on.Event | None = None
+    """The one that is being applied."""
+
     def __init__(
         self, history: History, begun: Visit, ended: Visit, row: int | None = None
     ) -> None:
@@ -34,26 +37,39 @@ class Trace:
 
     def follow(self) -> None:
         """If it raises, the steps so far have been given to `ended` all the same."""
-        machine = self.run.machine
         try:
-            for event in self._history.events(strict=False):
-                if not (step := self._replay.step_of(event)):
-                    self._note_aside(event)
-                elif type(event) is on.Defined:
-                    event.source = readable_source(event.source)
-                    self._replay.apply(event)
-                elif event.path.startswith("rows[") and not event.path.startswith(self._prefix):
-                    self._replay.apply(event)
-                else:
-                    self._note(step, event)
-                    # Not through the replay, which discards the commands.
-                    machine.apply(event)
-                    machine.commands.append(step)
-                    while machine.commands:
-                        self._look_at(machine.commands.popleft(), event)
+            self.take(self._history.events(strict=False))
         finally:
             for step, report in self._live.items():
                 self._ended(report, step)
+
+    def report_at(self, path: str) -> StepReport | None:
+        """Of a step that has not ended."""
+        step = self.run.machine.steps.get(path)
+        return self._live.get(step) if step else None
+
+    def unended(self) -> list[tuple[LiveStep, StepReport]]:
+        return list(self._live.items())
+
+    def take(self, events: Iterable[on.Event]) -> None:
+        """In place of `follow`, for a journal that is still growing."""
+        machine = self.run.machine
+        for event in events:
+            self.event = event
+            if not (step := self._replay.step_of(event)):
+                self._note_aside(event)
+            elif type(event) is on.Defined:
+                event.source = readable_source(event.source)
+                self._replay.apply(event)
+            elif event.path.startswith("rows[") and not event.path.startswith(self._prefix):
+                self._replay.apply(event)
+            else:
+                self._note(step, event)
+                # Not through the replay, which discards the commands.
+                machine.apply(event)
+                machine.commands.append(step)
+                while machine.commands:
+                    self._look_at(machine.commands.popleft(), event)
 
     def _note_aside(self, event: on.Event) -> None:
         if isinstance(event, on.Entry):

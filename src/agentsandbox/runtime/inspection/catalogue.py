@@ -75,10 +75,10 @@ def describe(module: ModuleType) -> Entry:
 
 
 def pipeline_schema(modules: Iterable[ModuleType]) -> Schema:
-    return json_schema({module.name: _config_schema(module) for module in modules})
+    return json_schema({module.name: config_schema(module) for module in modules})
 
 
-def _config_schema(module: ModuleType) -> Schema:
+def config_schema(module: ModuleType) -> Schema:
     try:
         signature = signature_of(module)
     except ConfigError:
