@@ -5,7 +5,7 @@ from prometheus_client import CollectorRegistry
 
 from agentsandbox import Step, Usage, module, serve_metrics
 from agentsandbox.observe.metrics import labels
-from agentsandbox.testing import ScriptedModel
+from agentsandbox.testing import ScriptedModel, ToolCall
 from tests.runtime.kit import run
 
 CLIENT = 3
@@ -43,3 +43,21 @@ def test_a_call_has_a_chat_span_and_a_log_line_with_no_message_in_them(command, 
     lines = {line["event"]: line for line in map(json.loads, done.stderr.splitlines())}
     assert (lines["spent"]["model"], lines["spent"]["step"]) == ("m", "a")
     assert lines["spent"]["cost"] == lines["run_stopped"]["cost"] == spent["cost"] > 0
+
+
+def test_an_agent_and_its_tools_have_spans_of_their_own(command, receiver):
+    Path("tools.py").write_text(
+        "from agentsandbox import module\n@module\ndef look(word: str):\n    return word\n"
+    )
+    with ScriptedModel([ToolCall("look", {"word": "private"}), "done"]) as model:
+        config = {"base_url": model.url, "model": "m", "prompt": "x", "tools": ["look"]}
+        node = {"id": "a", "type": "agent", "config": config}
+        Path("p.json").write_text(json.dumps({"imports": ["tools.py"], "modules": [node]}))
+        command("run p.json", **receiver.env)
+    lineages = receiver.lineages()
+    assert lineages.count("run p > invoke_agent a > model > chat m") == 2
+    assert "run p > invoke_agent a > tools > tools > execute_tool look" in lineages
+    [tool] = (span for span in receiver.spans if span.name == "execute_tool look")
+    call_id = model.requests[1].body["messages"][-1]["tool_call_id"]
+    assert tool.attributes["gen_ai.tool.call.id"] == call_id
+    assert not any(b"private" in body for body in receiver.bodies)

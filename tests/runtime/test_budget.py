@@ -23,7 +23,7 @@ from agentsandbox import (
     Usage,
     module,
 )
-from agentsandbox.testing import ScriptedModel
+from agentsandbox.testing import ModelReply, ScriptedModel, ToolCall
 from tests.runtime.kit import build
 
 PAYING = Path(__file__).parent / "process_steps" / "paying.py"
@@ -305,6 +305,23 @@ async def test_a_model_with_no_prices_is_refused_before_it_is_called():
         late = await resumed(pipeline, await stopped(pipeline), tokens=100, cost=5)
         assert "has no prices" in late.refusal.cause
         assert model.requests == []
+
+
+async def test_an_agent_and_its_tools_share_the_budget_and_the_model_hears_of_no_refusal(paid):
+    asking = ModelReply(tool_calls=[ToolCall("pay", {})], usage=(7, 3))
+    with ScriptedModel([asking, asking, ModelReply("done", usage=(7, 3))]) as model:
+        config = f"base_url: '{model.url}', model: m, prompt: x, tools: [pay]"
+        nodes = f"[{{id: a, type: agent, config: {{{config}, prices: {{input: 1, output: 1}}}}}}]"
+        pipeline = within("{tokens: 10, cost: 1}", nodes)
+        with pytest.raises(RunOverBudget, match="10 of 10") as raised:
+            await pipeline.run(run_id="r")
+        assert (await resumed(pipeline, raised.value, tokens=20)).refusal.path == "a/model#2"
+        assert (await resumed(pipeline, raised.value, tokens=50)).status == "succeeded"
+    assert (len(model.requests), len(paid)) == (3, 2)
+    assert "budget" not in str(model.requests[-1].body["messages"])
+    nodes = (await pipeline.runs.show("r")).spent_by_node
+    tokens = {node: spent.tokens for node, spent in nodes.items()}
+    assert tokens == {"a": 50, "a/model": 30, "a/tools": 20, "a/tools/pay": 20}
 
 
 async def test_reports_roll_spending_up_to_the_nodes_that_nest():
