@@ -91,6 +91,12 @@ def typed_in(plan: Plan) -> Iterator[Problem]:
             yield definition.problem((*node.where, *where), cause, _REMEDY)
 
 
+def has_token(text: str) -> bool:
+    """Whether any part of it looks like a well-known kind of credential."""
+    bearer = r"(?i)authorization\W+(bearer|basic|token) [\w.~+/=-]{8,}"
+    return bool(re.search(_TOKEN, text) or re.search(bearer, text))
+
+
 def _tokens(value: Any, where: Where, typed: Collection[str] = ()) -> list[Where]:
     """`typed` are texts that are secret by their field, whatever they look like."""
     if isinstance(value, str):

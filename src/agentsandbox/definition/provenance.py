@@ -1,8 +1,11 @@
 """Where a served definition came from, and what it may reach. Runs store it, with their program."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    from agentsandbox.definition.loading import Definition
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,8 @@ class Provenance:
     """The operator's, which any process that takes a run up must also run."""
     grants: Grants | None = None
     """None if the operator wrote it."""
+    find: "Callable[[str], Definition] | None" = field(default=None, compare=False)
+    """Gives a stored definition by name, or raises `PipelineError`. It is not stored."""
 
     def data(self) -> dict[str, Any]:
         grants = self.grants and self.grants.data()

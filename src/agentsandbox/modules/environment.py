@@ -1,11 +1,11 @@
 """`env.NAME` and `secrets.NAME`: the process's variables, then those in a `.env` file."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from agentsandbox.errors import ConfigError
+from agentsandbox.errors import ConfigError, TemplateError
 from agentsandbox.observe.redaction import remember_secret
 
 
@@ -31,6 +31,25 @@ class Variables(Mapping[str, str]):
 
     def __len__(self) -> int:
         return 0
+
+
+class GrantedVariables(Variables):
+    """Another name is an error, even with a default, whether or not it is set."""
+
+    def __init__(self, folder: Path, secret: bool, names: Collection[str]) -> None:
+        super().__init__(folder, secret)
+        self._names = names
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self._names:
+            raise TemplateError(*not_granted(name))
+        return super().__getitem__(name)
+
+
+def not_granted(name: str) -> tuple[str, str]:
+    """A cause and a remedy."""
+    cause = f'a pipeline saved through the API may not read the variable "{name}".'
+    return cause, f"To allow it, serve with --allow-env {name}"
 
 
 def _read(file: Path) -> Mapping[str, str | None]:

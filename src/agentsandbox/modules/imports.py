@@ -3,6 +3,8 @@
 import hashlib
 import importlib
 import sys
+import threading
+from collections.abc import Callable
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
@@ -11,22 +13,34 @@ from agentsandbox.modules.registry import ModuleRegistry
 _files: dict[Path, tuple[str, bytes]] = {}
 """The name that each file has as a Python module, and its content when it was run."""
 
+importing = threading.RLock()
+"""Importing changes which module has a name, so it and the look-ups after it must not be split."""
+
+loader: Callable[[str, Path], str | None] | None = None
+"""While code is held, it imports the user's own entries, and gives their module names."""
+
 
 def import_entry(entry: str, folder: Path) -> None:
     """Runs a file beside the pipeline, again if it has changed, or imports a package."""
     _search_also(folder)
-    if not entry.endswith(".py"):
-        importlib.import_module(entry)
-        return
-    path = (folder / entry).resolve()
-    _search_also(path.parent)
-    source = path.read_bytes()
-    name, known = _files.get(path) or _name_for(path, source)
-    if known != source or name not in sys.modules:
-        _run(name, path, source)
-    _files[path] = (name, source)
+    if path := entry.endswith(".py") and (folder / entry).resolve():
+        _search_also(path.parent)
+    if not (name := loader and loader(entry, folder)):
+        if not path:
+            importlib.import_module(entry)
+            return
+        source = path.read_bytes()
+        name, known = _files.get(path) or _name_for(path, source)
+        if known != source or name not in sys.modules:
+            _run(name, path, source)
+        _files[path] = (name, source)
     # Two projects in one process may each have a module of one name.
     ModuleRegistry.reinstate(name, {other for other, _ in _files.values()})
+
+
+def name_of(path: Path) -> str:
+    """The name that a file has, or would get, as a Python module."""
+    return (_files.get(path) or _name_for(path, b""))[0]
 
 
 def _search_also(folder: Path) -> None:

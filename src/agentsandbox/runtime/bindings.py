@@ -4,9 +4,9 @@ import marshal
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from agentsandbox.definition import Definition, NodeSpec, Where, is_router
+from agentsandbox.definition import Definition, NodeSpec, SharedLimit, Where, is_router
 from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, SET, Node
 from agentsandbox.engine.steps import Nest
 from agentsandbox.errors import Problem, TemplateError
@@ -16,6 +16,9 @@ from agentsandbox.runtime.configs import check_config, compile_config
 from agentsandbox.runtime.rendering import OUTSIDE, Render, Viewer, renderer
 from agentsandbox.runtime.secret_fields import remember_in, remembering, secret_fields
 from agentsandbox.templates import Compiled, compile_condition, compile_expression, compile_value
+
+if TYPE_CHECKING:
+    from agentsandbox.definition.provenance import Provenance
 
 
 @dataclass(slots=True)
@@ -50,6 +53,8 @@ class Binding:
     items: Render | None = None
     output: Render | None = None
     choose: Callable[[Viewer], list[str]] | None = None
+    shared: tuple[tuple[str, Render | None], ...] = ()
+    """The name and the key of each of the node's shared limits."""
     reads: list[str] = field(default_factory=list)
     """The keys that an attempt reads, apart from those read through `self.context`."""
     agent: Origin | None = None
@@ -59,6 +64,8 @@ class Binding:
     """Whether the data is followed through that pipeline before it starts."""
     closing: Callable[[Nest], Any] | None = None
     """In place of `output`, for the root of a generated pipeline."""
+    provenance: "Provenance | None" = None
+    """For a node that nests a pipeline, that of its own."""
 
     def rendered_config(self, viewer: Viewer) -> dict[str, Any]:
         """It shares values with the definition and the context."""
@@ -70,12 +77,30 @@ class Binding:
         return config
 
 
+@dataclass(slots=True)
+class GuardedBinding(Binding):
+    guard: Callable[[Mapping[str, Any], Viewer], None] | None = None
+    """Raises if a step with that config would reach more than its pipeline is granted."""
+
+    def rendered_config(self, viewer: Viewer) -> dict[str, Any]:
+        return self.guarded(Binding.rendered_config(self, viewer), viewer)
+
+    def guarded(self, config: dict[str, Any], viewer: Viewer) -> dict[str, Any]:
+        if self.guard:
+            self.guard(config, viewer)
+        return config
+
+
 class Binder:
     new_binding = Binding
 
     def __init__(self, definition: Definition, allow: frozenset[str] | None) -> None:
         self.definition, self.allow = definition, allow
         self.problems: list[Problem] = []
+        grants = definition.provenance and definition.provenance.grants
+        self._granted = grants.env if grants else None
+        if grants and self.new_binding is Binding:
+            self.new_binding = GuardedBinding
         spec = definition.spec
         self._declared = frozenset([*spec.context, *spec.inputs])
         self._shared: dict[tuple[str | None, bytes], Binding] = {}
@@ -90,7 +115,7 @@ class Binder:
         """Nodes that differ only in their place in the graph share a binding."""
         spec = node.spec
         settings = _settings(spec) if node.kind is MODULE or node.kind is SET else None
-        if settings is None:
+        if settings is None or node.policy.shared:
             self._bind_anew(node, signature)
         elif shared := self._shared.get((spec.type, settings)):
             node.binding = shared
@@ -122,6 +147,16 @@ class Binder:
             binding.varies = bool(binding.templates)
         if node.policy.cache or node.policy.at_most_once:
             self._check_repetition(node, binding)
+        if node.policy.shared:
+            binding.shared = tuple(self._shared_limit(node, it) for it in node.policy.shared)
+
+    def _shared_limit(self, node: Node, limit: SharedLimit) -> tuple[str, Render | None]:
+        places = (node.where[:depth] for depth in range(2, len(node.where) + 1, 2))
+        ids = [self.definition.document.at((*place, "id")) for place in places]
+        name = limit.name or "/".join([self.definition.spec.name, *ids])
+        if limit.key is None:
+            return name, None
+        return name, self._compile(node, (limit.setting, "key"), compile_value, limit.key)
 
     def report(self, node: Node, where: Where, cause: str, remedy: str = "") -> None:
         place = f'node "{node.name_in(self.definition)}"' if node.id else "the pipeline"
@@ -149,6 +184,8 @@ class Binder:
         config, verbatim = node.spec.config, {"code"}
         if is_router(node.spec.type):
             verbatim |= {"rules", "default", "match"}
+        if node.kind is PIPELINE:
+            binding.provenance = self.definition.provenance
         if node.is_agent:
             verbatim |= {"tools", "each_turn"}
         elif node.kind is PIPELINE:
@@ -224,7 +261,8 @@ class Binder:
             remedy = "Read it in the pipeline that nests this one, or in a module."
             self.report(node, where, f'a computed pipeline may not read "{names[0]}".', remedy)
         node.binding.reads += sorted(compiled.names.difference(node.binding.reads))
-        return renderer(compiled, self.definition.folder if trusted else None, self._declared)
+        folder = self.definition.folder if trusted else None
+        return renderer(compiled, folder, self._declared, self._granted)
 
 
 def _settings(spec: NodeSpec) -> bytes | None:

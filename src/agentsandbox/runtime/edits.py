@@ -29,7 +29,8 @@ def compile_edit(history: History, definition: Definition) -> Library:
 def edited_in_place(history: History, old: Library) -> Definition | None:
     """What the run's own file holds now, provided that its graph is the same."""
     file = history.sources[""]["file"]
-    if not file or not Path(file).is_file():
+    # A server's run keeps its revision, which may no longer be what the file holds.
+    if not file or "provenance" in history.sources[""] or not Path(file).is_file():
         return None
     new = compile_edit(history, load(as_typed(Path(file))))
     if _graph(new) == _graph(old):

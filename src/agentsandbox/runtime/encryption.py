@@ -46,7 +46,7 @@ class Encryption:
         return not all(map(is_harmless, present))
 
 
-def key_for(store: Store, reason: str) -> Key | None:
+def key_for(store: Store, reason: str, what: str = "the run") -> Key | None:
     """None for a store in memory. Raises `InputError` if there is no key that would last."""
     if not store.durable:
         return None
@@ -55,7 +55,7 @@ def key_for(store: Store, reason: str) -> Key | None:
     if store.url.startswith("sqlite:"):
         return own_key()
     # A key made here would be lost with a container, and no other machine could resume the run.
-    cause = f"{reason}, so the run must be encrypted in {store.url}, and {VARIABLE} is not set."
+    cause = f"{reason}, so {what} must be encrypted in {store.url}, and {VARIABLE} is not set."
     remedy = (
         f"Set it to the same key for every process that uses this store. {HOW_TO_MAKE}\n"
         '  A secret field that is written as "{{ secrets.NAME }}" needs no key.'

@@ -46,10 +46,13 @@ class History:
         self.sources, self.input = self.header.sources, self.header.input
         self.void: set[tuple[str, float]] = set()
         """The path and time of each `Failed` that is left out, since its step is redone."""
+        self.code_changed = False
+        """For a server's run: whether it has gone on with other code than it began with."""
         for record in records:
             if record.startswith(REVISION):
                 revision = unpack_revision(record)
                 self.void.update((path, at) for path, at in revision.void)
+                self.code_changed |= _other_code(self.sources, revision.sources or {})
                 self.sources = revision.sources or self.sources
                 self.input = revision.input or self.input
                 if revision.out and self.header.batch:
@@ -124,6 +127,11 @@ def replay(history: History, known: Library | None = None, bound: bool = True) -
             import_stored(source)
         raise
     return replaying.run
+
+
+def _other_code(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    both = [(old[key].get("code"), new[key].get("code")) for key in old.keys() & new.keys()]
+    return any(had and has and had != has for had, has in both)
 
 
 def _versions(sources: dict[str, Any]) -> dict[str, Any]:

@@ -61,7 +61,7 @@ async def take_up(
         run = replay(await read_history(store, info.id), known, bound=False)
         if run.machine.ending:
             return Claim(run, resumed=True)
-    return await claim(store, info, lambda history: _revive(history, [], known, edit, budget))
+    return await claim(store, info, lambda history: _go_on(history, known, edit, budget))
 
 
 async def retry(
@@ -108,6 +108,19 @@ async def refuse_if_interrupted(store: Store, run: Run) -> None:
         raise Unfinished(info.id)
 
 
+def _go_on(
+    history: History, known: Library | None, edit: Definition | None, budget: NewBudget
+) -> tuple[Run, list[bytes]]:
+    """A server's run stays on the code that it began with, if this process still has that."""
+    if "code" in history.sources[""] and not edit:
+        from agentsandbox.runtime import served
+
+        if kept := served.libraries.get(served.identity(history.sources)):
+            with served.classes_of(kept.editions):
+                return _revive(history, [], kept, None, budget)
+    return _revive(history, [], known, edit, budget)
+
+
 def _revive(
     history: History,
     added: list[bytes],
@@ -138,7 +151,15 @@ def _revised(
 
         known = compile_edit(history, edit)
         added = [*added, *revision_for(revised(), known)]
-    return replay(revised(), known), added
+    run = replay(revised(), known)
+    if "code" in history.sources[""] and not edit:
+        added = [*added, *_change_of_code(history.sources, run.shared.sources)]
+    return run, added
+
+
+def _change_of_code(had: Mapping[str, Any], has: Mapping[str, Any]) -> list[bytes]:
+    now = {key: it | {"code": has[key].get("code", it["code"])} for key, it in had.items()}
+    return [] if now == had else [pack_revision(Revision([], now))]
 
 
 async def _create(

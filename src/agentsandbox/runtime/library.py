@@ -3,9 +3,10 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentsandbox.definition import Definition, Where, load, parse_document, read_document
 from agentsandbox.engine.graph import PIPELINE, Node, Plan
@@ -16,6 +17,9 @@ from agentsandbox.runtime.bindings import Binding, Origin
 from agentsandbox.runtime.exposure import exposure
 from agentsandbox.runtime.program import Program, compile_program, refusal, restore_program
 from agentsandbox.values import encode, snapshot
+
+if TYPE_CHECKING:
+    from agentsandbox.modules.editions import Edition
 
 _WAYS = ("file", "name", "definition")
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -75,12 +79,21 @@ class Library:
     def digest(self) -> bytes:
         return digest_of(self.sources)
 
+    @property
+    def editions(self) -> list["Edition | None"]:
+        """Of the code that it is bound to."""
+        nodes = (node for each in (self.main, *self.nested.values()) for node in each.plan.nodes)
+        return [node.binding.signature.module.edition for node in nodes if node.binding.signature]
+
     @cached_property
     def has_limits(self) -> bool:
         """Whether any step may have to wait for a place, other than as a row of a batch."""
         plan = self.main.plan
         return bool(self._nests or plan.definition.spec.concurrency) or any(
-            node.policy.concurrency or node.policy.interval or node.policy.run_in == "process"
+            node.policy.concurrency
+            or node.policy.interval
+            or node.policy.shared
+            or node.policy.run_in == "process"
             for node in plan.nodes
         )
 
@@ -139,6 +152,8 @@ class Library:
         else:
             key = f"{way}:{self._relative(binding.folder / value)}"
         key += "" if allow is None else f" allow:{','.join(sorted(allow))}"
+        if binding.provenance:
+            return self._find_served(binding, way, value, key, allow)
         if key in self.nested:
             return key, self.nested[key]
         if way == "definition":
@@ -146,10 +161,38 @@ class Library:
         file = binding.folder / value if way == "file" else _file_named(value, binding.folder)
         return key, compile_program(load(as_typed(file)), allow, self._versions)
 
+    def _find_served(
+        self, binding: Binding, way: str, value: Any, key: str, allow: frozenset[str] | None
+    ) -> tuple[str, Program]:
+        """What a confined pipeline nests is confined too, since it chooses what that one sees."""
+        from agentsandbox.runtime.served import stored_definition
+        from agentsandbox.runtime.trust.confining import check_file
+
+        outer = binding.provenance
+        assert outer
+        key += " confined" if outer.grants else ""
+        if key in self.nested:
+            return key, self.nested[key]
+        provenance = replace(outer, revision=None)
+        if way == "definition":
+            definition = load(_as_mapping(value), folder=binding.folder)
+        elif way == "name":
+            definition = stored_definition(str(value), outer)
+            assert definition.provenance
+            grants = outer.grants or definition.provenance.grants
+            provenance = replace(definition.provenance, grants=grants)
+        else:
+            file = binding.folder / value
+            if outer.grants and (problem := check_file(file, outer.grants, Path(outer.folder))):
+                raise PipelineError(problem)
+            definition = load(as_typed(file))
+        definition = replace(definition, provenance=provenance)
+        return key, compile_program(definition, allow, self._versions)
+
     def _generate(self, origin: Origin, allow: frozenset[str] | None) -> Program:
         from agentsandbox.runtime.agents.layout import generate
 
-        around = Binding(origin.definition.folder, allow)
+        around = Binding(origin.definition.folder, allow, provenance=origin.definition.provenance)
         return generate(origin, allow, self._versions or {}, lambda it: self.find(around, it)[1])
 
     def _add_fixed(self, outer: Definition, node: Node, problems: list[Problem]) -> list[Program]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,7 @@ def _compile(
     own, new_binder = _of_agents() if generated else ({}, Binder)
     with imported(definition, allow):
         signatures, problems = _resolve(definition, allow, versions, own)
+        served = _as_served(definition, signatures) if definition.provenance else {}
     with collector_paused():
         definition = definition.with_text(_text_fields(definition, signatures))
         kinds = {name: _kind(signature) for name, signature in signatures.items()}
@@ -75,6 +76,10 @@ def _compile(
         binder.bind_root(plan.root)
         for node in plan.nodes:
             binder.bind(node, signatures.get(node.spec.type or ""))
+        if (provenance := definition.provenance) and provenance.grants:
+            from agentsandbox.runtime.trust.confining import confine
+
+            confine(binder, plan.nodes, provenance.grants, Path(provenance.folder))
         if problems or binder.problems:
             raise refusal([*problems, *binder.problems])
         encoded = encoded or _encoded(definition)
@@ -87,8 +92,23 @@ def _compile(
         "versions": {name: signature.module.name for name, signature in signatures.items()},
         "take_input": [name for name, signature in signatures.items() if signature.takes_input],
         "controls": [name for name, kind in kinds.items() if kind is not MODULE],
+        **served,
     }
     return Program(plan, source | {"generated": True} if generated else source)
+
+
+def _as_served(definition: Definition, signatures: Mapping[str, Signature]) -> dict[str, Any]:
+    """What a server's program stores besides."""
+    from agentsandbox.modules.code import code
+
+    provenance = definition.provenance
+    assert provenance
+    # A type may come from a file that only another pipeline lists.
+    used = code.entries_for(signature.module.edition for signature in signatures.values())
+    provenance = replace(provenance, imports=tuple(dict.fromkeys([*provenance.imports, *used])))
+    imports = [*provenance.imports, *definition.spec.imports]
+    digest = code.digest(imports, definition.folder)
+    return {"imports": imports, "provenance": provenance.data(), "code": digest}
 
 
 def _of_agents() -> tuple[Mapping[str, ModuleType], type[Binder]]:
@@ -111,6 +131,10 @@ def restore_program(source: Mapping[str, Any], bound: bool = True) -> Program:
         if bound:
             raise
     definition = reload(decode(source["definition"]), file, folder)
+    if "provenance" in source:
+        from agentsandbox.definition.provenance import Provenance
+
+        definition = replace(definition, provenance=Provenance.from_data(source["provenance"]))
     if bound:
         allow = None if source["allow"] is None else frozenset(source["allow"])
         generated = "generated" in source
@@ -147,6 +171,8 @@ def refusal(problems: Sequence[Problem]) -> PipelineError:
 
 
 def import_all(definition: Definition, allow: frozenset[str] | None) -> None:
+    if definition.provenance:
+        _begin_served(definition)
     for position, entry in enumerate(definition.spec.imports):
         where = ("imports", position)
         if allow is not None:
@@ -163,6 +189,19 @@ def import_all(definition: Definition, allow: frozenset[str] | None) -> None:
             remedy = user_traceback(error).rstrip().replace("\n", "\n  ")
             remedy = remedy or 'Install it, or name a file that ends in ".py".'
             raise PipelineError(definition.problem(where, cause, remedy)) from None
+
+
+def _begin_served(definition: Definition) -> None:
+    """Refuses the imports that are not granted before any has run, then runs the operator's."""
+    from agentsandbox.runtime.trust.confining import check_import
+
+    provenance = definition.provenance
+    assert provenance
+    if grants := provenance.grants:
+        positions = range(len(definition.spec.imports))
+        if found := [it for at in positions if (it := check_import(definition, at, grants))]:
+            raise PipelineError(*found)
+    import_stored({"imports": list(provenance.imports), "file": None, "folder": provenance.folder})
 
 
 def walk(specs: Sequence[NodeSpec], where: Where = ()) -> Iterator[tuple[NodeSpec, Where]]:

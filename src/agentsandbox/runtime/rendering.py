@@ -1,6 +1,6 @@
 """Templates as they are rendered for a step: against its context, the environment and outputs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from agentsandbox.engine.scope import Scope
 from agentsandbox.engine.views import View
 from agentsandbox.errors import TemplateError, did_you_mean
-from agentsandbox.modules.environment import Variables
+from agentsandbox.modules.environment import GrantedVariables, Variables
 from agentsandbox.templates import Compiled, MissingName
 from agentsandbox.templates.access import KEYED_ONLY
 
@@ -36,8 +36,16 @@ class Viewpoint:
 Render = Callable[[Viewer], Any]
 
 
-def renderer(compiled: Compiled, folder: Path | None, declared: frozenset[str]) -> Render:
-    """With no `folder`, the environment is out of reach. `declared` are the pipeline's own keys."""
+def renderer(
+    compiled: Compiled,
+    folder: Path | None,
+    declared: frozenset[str],
+    granted: Collection[str] | None = None,
+) -> Render:
+    """With no `folder`, the environment is out of reach. `declared` are the pipeline's own keys.
+
+    With `granted`, only those variables can be read.
+    """
     render, plain = compiled.render, KEYED_ONLY.isdisjoint(compiled.names)
 
     def look_further(viewer: Viewer) -> Callable[[str], Any]:
@@ -52,6 +60,8 @@ def renderer(compiled: Compiled, folder: Path | None, declared: frozenset[str]) 
             except KeyError:
                 pass
             if folder and name in OUTSIDE:
+                if granted is not None:
+                    return GrantedVariables(folder, name == "secrets", granted)
                 return Variables(folder, secret=name == "secrets")
             return _Outputs(viewer)
 

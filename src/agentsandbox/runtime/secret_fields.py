@@ -24,11 +24,16 @@ def secret_fields(signature: Signature) -> Mapping[str, Any]:
     return {name: it.annotation for name, it in fields if holds_secrets(it.annotation)}
 
 
-def holds_secrets(annotation: Any, above: tuple[Any, ...] = ()) -> bool:
-    if annotation is SecretStr:
+def holds_secrets(annotation: Any) -> bool:
+    return holds(SecretStr, annotation)
+
+
+def holds(cls: type, annotation: Any, above: tuple[Any, ...] = ()) -> bool:
+    """Whether the annotation has that class in it, at any depth."""
+    if annotation is cls:
         return True
     inner = [*get_args(annotation), *_fields(annotation).values()]
-    return annotation not in above and any(holds_secrets(it, (*above, annotation)) for it in inner)
+    return annotation not in above and any(holds(cls, it, (*above, annotation)) for it in inner)
 
 
 def remember_in(annotation: Any, value: Any, passing: bool = False) -> list[str]:

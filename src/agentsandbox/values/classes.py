@@ -1,7 +1,8 @@
 """From a class to its stored name and back. A stored name is never imported."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from agentsandbox.errors import DataError
@@ -17,6 +18,16 @@ class _Sighting(NamedTuple):
 
 _last_seen: dict[tuple[str, str], _Sighting] = {}
 
+earlier_modules: ContextVar[Mapping[str, object] | None] = ContextVar("modules", default=None)
+"""By name. For a run whose files have been reloaded since it began, those that it still uses."""
+
+
+def forget_replaced() -> None:
+    """Lets go of the classes whose files have been reloaded."""
+    for name, seen in list(_last_seen.items()):
+        if seen.exported is not None and _exported(*name) is not seen.cls:
+            _last_seen.pop(name, None)
+
 
 def name_class(cls: type) -> tuple[str, str]:
     """The module and qualified name to store. This process will read them back as `cls`."""
@@ -27,6 +38,10 @@ def name_class(cls: type) -> tuple[str, str]:
 
 def find_class(module: str, qualname: str, kind: Kind) -> type:
     """The loaded class that a stored name means."""
+    if (earlier := earlier_modules.get()) and module in earlier:
+        own = _inside(earlier[module], qualname)
+        if own is not None and can_rebuild(kind, own):
+            return own
     exported = _exported(module, qualname)
     seen = _last_seen.get((module, qualname))
     if seen is not None and exported in (None, seen.exported) and can_rebuild(kind, seen.cls):
@@ -44,7 +59,10 @@ def _module_of(cls: type) -> str:
 
 
 def _exported(module: str, qualname: str) -> type | None:
-    found: object = sys.modules.get(module)
+    return _inside(sys.modules.get(module), qualname)
+
+
+def _inside(found: object, qualname: str) -> type | None:
     for name in qualname.split("."):
         # Not getattr: a module's `__getattr__` may import things.
         found = getattr(found, "__dict__", {}).get(name)

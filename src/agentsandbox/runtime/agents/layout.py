@@ -83,7 +83,7 @@ class _Layout:
         if line := self._outer.problem(self._node.where, "").line:
             document.lines[()] = line
         self._place(document, data["modules"], ())
-        return define(document, self._outer.file, self._outer.folder)
+        return define(document, self._outer.file, self._outer.folder, self._outer.provenance)
 
     def _tools(self) -> list[tuple[Tool, Written]]:
         tools: dict[str, tuple[Tool, Written]] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentsandbox.engine.steps import LiveStep
-from agentsandbox.runtime.bindings import Binding
+from agentsandbox.runtime.bindings import Binding, GuardedBinding
 from agentsandbox.runtime.rendering import Viewer
 
 
@@ -50,7 +50,7 @@ def nothing(step: LiveStep) -> dict[str, Any]:
 
 
 @dataclass(slots=True)
-class InnerBinding(Binding):
+class InnerBinding(GuardedBinding):
     front: Callable[[Any], Mapping[str, Any]] = nothing
     """What the node's templates see in front of the user's context."""
     supply: Callable[[Any], Mapping[str, Any]] = nothing
@@ -64,7 +64,8 @@ class InnerBinding(Binding):
 
     def rendered_config(self, viewer: Viewer) -> dict[str, Any]:
         config = {**self.written_config(viewer), **self.supply(viewer)}
-        return _Complete(config) if self.signature and self.signature.parameters else config
+        config = _Complete(config) if self.signature and self.signature.parameters else config
+        return self.guarded(config, viewer)
 
     def setting(self, key: str, step: LiveStep) -> Any:
         """One key of the config, as its module would get it."""

@@ -125,5 +125,9 @@ class RunReport:
     """A node that nests others includes theirs. Only a row narrows it."""
     refusal: Refused | None = None
     """If a budget has stopped the run."""
+    revision: int | None = None
+    """Of the pipeline, if a server began the run."""
+    code_changed: bool = False
+    """Whether such a run has gone on with other module code than it began with."""
     changes: list[Change] = field(default_factory=list)
     """What the step in `seen_by` wrote, if it is a module's and has succeeded."""

@@ -48,6 +48,8 @@ def report_of(info: RunInfo, history: History, filters: Filters) -> RunReport:
             report.incomplete = str(error)
         result = result_of(trace.run, info.status)
         report.errors, report.causes = result.errors, causes_of(result.errors, history)
+    report.revision = history.sources[""].get("provenance", {}).get("revision")
+    report.code_changed = history.code_changed
     report.steps = [step for *_, step in picker.kept]
     report.nodes = {node: dict(counts) for node, counts in picker.nodes.items() if node}
     report.rows = None if result.rows is None else dict(result.rows.counts())

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
@@ -21,10 +21,11 @@ from agentsandbox.runtime.attempts import Outcome
 from agentsandbox.runtime.context import Source
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.processes.channel import ASK, FAILED, RETURNED, Closed, Request
-from agentsandbox.runtime.processes.homes import edition_of, imported_files
+from agentsandbox.runtime.processes.homes import code_for
 from agentsandbox.runtime.processes.parcels import address_of, pack, unpack
 from agentsandbox.runtime.processes.pool import pool
 from agentsandbox.runtime.processes.workers import Worker, search_path
+from agentsandbox.runtime.served import classes_of
 
 
 def call_in_process(
@@ -40,7 +41,7 @@ def call_in_process(
         # The worker learns of these too, but later steps here must mask them as well.
         if (field := signature.fields.get(key)) and SecretStr in field.classes:
             field.private(value)
-    files = imported_files()
+    files, editions = code_for(signature.module)
     request = Request(
         address_of(signature.module),
         pack([dict(config), given if signature.takes_input else None, named]),
@@ -55,8 +56,9 @@ def call_in_process(
         _log_levels(),
         files,
     )
-    editions = {name: edition_of(name) for name in (signature.module.origin, *files)}
-    return _Call(request, editions, Services(source, step)).outcome()
+    with classes_of([signature.module.edition]):
+        context = copy_context()
+    return _Call(request, editions, Services(source, step)).outcome(context)
 
 
 def _log_levels() -> dict[str, int]:
@@ -124,8 +126,8 @@ class _Call:
         """Set only while it is this call's to kill."""
         self._cancelled = False
 
-    async def outcome(self) -> Outcome | Fault:
-        pool.submit(partial(copy_context().run, self._serve))
+    async def outcome(self, context: Context) -> Outcome | Fault:
+        pool.submit(partial(context.run, self._serve))
         try:
             return await self._future
         except asyncio.CancelledError:

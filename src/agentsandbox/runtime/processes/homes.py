@@ -12,7 +12,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from agentsandbox.errors import ConfigError
-from agentsandbox.modules import imports
+from agentsandbox.modules import imports, registry
 
 _SCRIPT = "__mp_main__"
 """What multiprocessing calls the script in a child, so that its main block stays shut."""
@@ -108,6 +108,18 @@ def no_runs() -> Iterator[None]:
         raise ConfigError(f"{cause} {_REMEDY}") from None
     finally:
         Run.__init__ = original  # type: ignore[method-assign]
+
+
+def code_for(
+    module: registry.ModuleType,
+) -> tuple[dict[str, tuple[Path, bytes]], dict[str, object]]:
+    """The texts that a worker must run, and a mark of each that it must have no other edition of."""
+    files = imported_files()
+    marks = {name: edition_of(name) for name in (module.origin, *files)}
+    for name, each in module.edition.family().items() if module.edition else ():
+        if each.source.path.suffix == ".py":
+            files[name], marks[name] = (each.source.path, each.source.text), each.spec
+    return files, marks
 
 
 def imported_files() -> dict[str, tuple[Path, bytes]]:

@@ -43,7 +43,9 @@ def unpack(
 
 def address_of(module: ModuleType) -> list[Any]:
     target = module.target
-    exported = _exported(sys.modules.get(module.origin), _qualname(target)) is target
+    edition = module.edition and module.edition.family().get(module.origin)
+    loaded = edition.module if edition else sys.modules.get(module.origin)
+    exported = _exported(loaded, _qualname(target)) is target
     home = list(Home.of(module.origin))
     return [home, module.name, _qualname(target), exported, _line(target)]
 
