@@ -93,6 +93,9 @@ class Walk:
         node = reader.site.node
         if node.for_each:
             reader, given = calls.per_item(reader)
+        for limit in node.policy.shared:
+            if limit.key:
+                reader.value((limit.setting, "key"), limit.key)
         source = calls.own_input(reader, given)
         if node.kind is GROUP:
             definition = reader.site.region.definition

@@ -16,6 +16,7 @@ from agentsandbox.definition.model import (
     Schedule,
     Settings,
     SharedConcurrency,
+    SharedLimit,
     SharedRate,
 )
 from agentsandbox.definition.nodes import Group, Node, Router
@@ -43,6 +44,7 @@ __all__ = [
     "Schedule",
     "Settings",
     "SharedConcurrency",
+    "SharedLimit",
     "SharedRate",
     "Where",
     "check_input",

@@ -3,7 +3,7 @@
 from collections.abc import KeysView
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Annotated, Any, Literal, Self, get_type_hints
+from typing import Annotated, Any, ClassVar, Literal, Self, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
 from pydantic_core import core_schema
@@ -58,6 +58,8 @@ class Rate(Spec):
 class SharedLimit(Spec):
     """A limit that holds across all the runs of a store."""
 
+    setting: ClassVar[str]
+
     name: Annotated[str | None, forms.LITERAL] = None
     """Nodes that give the same name share the limit. By default it is this node's own."""
     key: Annotated[str | None, forms.NAME] = None
@@ -65,11 +67,15 @@ class SharedLimit(Spec):
 
 
 class SharedConcurrency(SharedLimit):
+    setting = "concurrency"
+
     limit: Annotated[int, forms.COUNT]
     """Attempts at once."""
 
 
 class SharedRate(SharedLimit):
+    setting = "rate_limit"
+
     limit: Annotated[Rate, forms.rate(Rate)]
     """Attempts per time: 100/s, 20/min or 5/10s."""
 
@@ -151,10 +157,14 @@ class Settings:
     """Where the module runs: on the event loop, in a thread or in a child process."""
     priority: Annotated[int | None, forms.whole_number(None)] = None
     """Higher starts first when slots are short."""
-    concurrency: Annotated[int | None, forms.COUNT] = None
-    """Attempts of this node at once, across items and retries."""
-    rate_limit: Annotated[Rate | None, forms.rate(Rate)] = None
-    """Attempts of this node per time: 100/s, 20/min or 5/10s."""
+    concurrency: Annotated[
+        int | SharedConcurrency | None, forms.or_shared(forms.COUNT, SharedConcurrency)
+    ] = None
+    """Attempts of this node at once in a run; or across runs, {limit, name, key}."""
+    rate_limit: Annotated[
+        Rate | SharedRate | None, forms.or_shared(forms.rate(Rate), SharedRate)
+    ] = None
+    """Attempts of this node per time in a run, as 20/min; or across runs, {limit, name, key}."""
     max_failures: Annotated[int | None, forms.COUNT] = None
     """Failed items in a row after which no more start and the run fails."""
     cache: Annotated[float | None, forms.DURATION] = None

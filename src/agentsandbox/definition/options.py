@@ -65,8 +65,8 @@ class DefaultOptions(TypedDict, total=False):
     on_error: "Literal['abort', 'continue', 'skip'] | Node | Mapping[str, Node | str]"
     run_in: RunIn
     priority: int
-    concurrency: int
-    rate_limit: str
+    concurrency: int | SharedLimitOptions
+    rate_limit: str | SharedLimitOptions
     max_failures: int
     cache: Duration
     at_most_once: bool

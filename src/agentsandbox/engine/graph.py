@@ -8,7 +8,14 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, Final, Literal
 
-from agentsandbox.definition import Definition, NodeSpec, Retry, links
+from agentsandbox.definition import (
+    Definition,
+    NodeSpec,
+    Retry,
+    SharedConcurrency,
+    SharedRate,
+    links,
+)
 from agentsandbox.engine.views import View
 
 Where = tuple[str | int, ...]
@@ -48,6 +55,8 @@ class Policy:
     max_failures: int | None = None
     cache: float = 0
     at_most_once: bool = False
+    shared: tuple[SharedConcurrency | SharedRate, ...] = ()
+    """The limits that hold across runs."""
 
 
 @dataclass(slots=True, eq=False)

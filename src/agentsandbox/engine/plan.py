@@ -6,7 +6,15 @@ from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
-from agentsandbox.definition import Definition, Goto, NodeSpec, Retry, Settings
+from agentsandbox.definition import (
+    Definition,
+    Goto,
+    NodeSpec,
+    Retry,
+    Settings,
+    SharedConcurrency,
+    SharedRate,
+)
 from agentsandbox.definition.links import is_router, links
 from agentsandbox.definition.loading import collector_paused
 from agentsandbox.engine.arranging import arrange, followers
@@ -185,6 +193,12 @@ def _policy(node: Node, defaults: Settings) -> Policy:
     if isinstance(on_error, Goto):
         on_error = "goto" if any(edge.handles for edge in node.edges) else "abort"
     concurrency, max_failures = setting("concurrency", works), setting("max_failures")
+    shared: tuple[SharedConcurrency | SharedRate, ...] = ()
+    if type(concurrency) is SharedConcurrency:
+        shared = (concurrency,)
+        concurrency = max(concurrency.limit, DEFAULT_ITEMS_AT_ONCE) if node.for_each else None
+    if type(rate) is SharedRate:
+        shared, rate = (*shared, rate), None
     if node.for_each:
         concurrency = concurrency or DEFAULT_ITEMS_AT_ONCE
         if max_failures is None and on_error != "continue":
@@ -202,6 +216,7 @@ def _policy(node: Node, defaults: Settings) -> Policy:
         max_failures,
         setting("cache", works) or 0,
         once,
+        shared,
     )
 
 

@@ -79,7 +79,7 @@ class Driver:
         self._parts: list[Part] = []
         # A resumed run may have steps that are suspected of killing their process.
         limited = self.run.shared.has_limits or self.run.batch or self.machine.root.attempts
-        self.limits = self._add(Limits(self)) if limited else None
+        self.limits = self._add(Limits(self, store)) if limited else None
         supervise = TracedSupervisor if recorder.watchers.spans else Supervisor
         self.supervisor = supervise(recorder, store, self.limits, self.settled, self)
         self.scheduler = Scheduler(self, self.supervisor, recorder.journal)

@@ -11,9 +11,13 @@ import os
 from collections.abc import Hashable, Sequence
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from agentsandbox.engine.steps import Batch, LiveStep, Nest
+from agentsandbox.stores import Store
+
+if TYPE_CHECKING:
+    from agentsandbox.runtime.sharing.gates import Gate, Gates
 
 MAX_WORKERS = max(8, getattr(os, "process_cpu_count", os.cpu_count)() or 1)
 """Of processes. The wait for one is spent here, where it does not count towards a timeout."""
@@ -22,8 +26,8 @@ SUSPECT_AFTER = 3
 """After this many crashes a step runs apart from other suspects, to find the one at fault."""
 
 # Timers fire up to this late. Making it up keeps high rates, and the stretch keeps them legal.
-_CATCH_UP = 0.002
-_STRETCH = 1.002
+CATCH_UP = 0.002
+STRETCH = 1.002
 
 
 class Ticket:
@@ -40,8 +44,11 @@ class Ticket:
 
 
 class Lane:
+    gate: "Gate | None" = None
+    """Itself, if it stands for a limit that runs share."""
+
     def __init__(self, key: Hashable, limit: int | None, interval: float = 0) -> None:
-        self.key, self.limit, self.interval = key, limit or math.inf, interval * _STRETCH
+        self.key, self.limit, self.interval = key, limit or math.inf, interval * STRETCH
         self.holders: dict[LiveStep, int] = {}
         self.queue: list[tuple[int, int, LiveStep]] = []
         self.waiting: dict[LiveStep, list[Ticket]] = {}
@@ -63,12 +70,16 @@ class Claimant(Protocol):
     def wake(self) -> None:
         """Time has passed, so there is something to settle."""
 
+    def crash(self, error: BaseException) -> None: ...
+
 
 class Limits:
     """Claims take effect in `settle`, once all the steps that are ready have made theirs."""
 
-    def __init__(self, claimant: Claimant) -> None:
-        self._claimant, self._loop = claimant, asyncio.get_running_loop()
+    def __init__(self, claimant: Claimant, store: Store) -> None:
+        self._store = store
+        self.gates: Gates | None = None
+        self.claimant, self._loop = claimant, asyncio.get_running_loop()
         self._lanes: dict[Hashable, Lane] = {}
         self._arrived: list[Ticket] = []
         self._leaving: list[Ticket] = []
@@ -78,14 +89,19 @@ class Limits:
         self.unsettled = False
 
     def request(self, ticket: Ticket) -> bool:
-        """Whether no limit applies, so that the attempt may start at once."""
+        """Whether no limit applies, so that the attempt may start at once.
+
+        Raises `TemplateError` if the key of a shared limit cannot be worked out.
+        """
         step = ticket.step
         is_batch = type(step) is Batch
-        holds, caps, priority = [], [], 0
+        holds, caps, priority, shared = [], [], 0, False
         at: LiveStep | None = step
         while at:
             policy = at.node.policy
             priority = priority or policy.priority
+            if policy.shared:
+                shared = True
             if (policy.concurrency or policy.interval) and not (is_batch and at is step):
                 holds.append((self._lane_of(at), at))
             if type(at) is Nest and at.plan and (cap := at.plan.definition.spec.concurrency):
@@ -95,6 +111,8 @@ class Limits:
             caps.insert(0, (self._lane("processes", MAX_WORKERS), step))
         if step.crashes >= SUSPECT_AFTER:
             caps.append((self._lane("suspects", 1), step))
+        if shared and not is_batch:
+            caps = (self.gates or self._new_gates()).around(step, caps)
         if not (holds or caps or is_batch):
             return True
         ticket.needs, ticket.priority = holds[::-1] + ([] if is_batch else caps), priority
@@ -108,7 +126,7 @@ class Limits:
 
     def feed(self, batch: Batch) -> None:
         """Opens the batch's items as there is room for them."""
-        if batch not in self.feeding and self._claimant.wants_item(batch):
+        if batch not in self.feeding and self.claimant.wants_item(batch):
             ticket = self.feeding[batch] = Ticket()
             ticket.step, ticket.held, ticket.over = batch, 0, False
             self.request(ticket)
@@ -147,6 +165,19 @@ class Limits:
         for lane in self._lanes.values():
             if lane.timer:
                 lane.timer.cancel()
+        if self.gates:
+            self.gates.close()
+
+    def reopen(self, lane: Lane) -> None:
+        """Its time has come, or its shared limit has let it in."""
+        lane.timer, self._changed[lane], self.unsettled = None, None, True
+        self.claimant.wake()
+
+    def _new_gates(self) -> "Gates":
+        from agentsandbox.runtime.sharing.gates import Gates
+
+        self.gates = Gates(self, self._store)
+        return self.gates
 
     def _lane(self, key: Hashable, limit: int | None, interval: float = 0) -> Lane:
         if key not in self._lanes:
@@ -165,16 +196,16 @@ class Limits:
             return True
         due = not lane.pacer and self._loop.time() >= lane.next_start
         if not (due or lane.pacer or lane.timer):
-            lane.timer = self._loop.call_at(lane.next_start, self._on_time, lane)
+            lane.timer = self._loop.call_at(lane.next_start, self.reopen, lane)
         return due
-
-    def _on_time(self, lane: Lane) -> None:
-        lane.timer, self._changed[lane], self.unsettled = None, None, True
-        self._claimant.wake()
 
     def _proceed(self, ticket: Ticket) -> None:
         for lane, holder in ticket.needs[ticket.held :]:
-            if holder in lane.holders or (not lane.queue and self._has_room(lane)):
+            if (
+                holder in lane.holders
+                or (not lane.queue and self._has_room(lane))
+                or (lane.gate and lane.gate.knock(ticket))
+            ):
                 self._take(lane, holder, ticket)
                 continue
             if holder not in lane.waiting:
@@ -183,15 +214,13 @@ class Limits:
             return
         for lane, _ in ticket.needs:
             if lane.pacer is ticket:
-                lane.next_start = (
-                    max(lane.next_start, self._loop.time() - _CATCH_UP) + lane.interval
-                )
+                lane.next_start = max(lane.next_start, self._loop.time() - CATCH_UP) + lane.interval
                 lane.pacer, self._changed[lane] = None, None
         if type(ticket.step) is Batch:
             lane = self._lane_of(ticket.step)
             lane.batches[ticket], self._changed[lane] = None, None
         else:
-            self._claimant.start(ticket)
+            self.claimant.start(ticket)
 
     def _take(self, lane: Lane, holder: LiveStep, ticket: Ticket) -> None:
         tickets = lane.holders[holder] = lane.holders.get(holder, 0) + 1
@@ -207,6 +236,8 @@ class Limits:
             if not lane.holders[holder]:
                 del lane.holders[holder]
             self._changed[lane] = None
+        if self.gates:
+            self.gates.let_go(ticket)
 
     def _refill(self, lane: Lane) -> bool:
         """Whether it has opened an item."""
@@ -218,9 +249,9 @@ class Limits:
                     self._proceed(ticket)
         while lane.batches and not lane.queue and self._has_room(lane):
             batch: Any = next(iter(lane.batches)).step
-            if wanted := self._claimant.wants_item(batch):
-                self._claimant.open_item(batch)
-            if not self._claimant.wants_item(batch):
+            if wanted := self.claimant.wants_item(batch):
+                self.claimant.open_item(batch)
+            if not self.claimant.wants_item(batch):
                 self.forget(batch)
             if wanted:
                 return True

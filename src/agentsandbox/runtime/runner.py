@@ -156,6 +156,8 @@ class Runner:
         status, tasks = self._status(), self.driver.scheduler.tasks
         if tasks and (stopping := [task for task in tasks if task.cancelling()]):
             await asyncio.wait(stopping, timeout=_GRACE_SECONDS)
+        if (limits := self.driver.limits) and limits.gates:
+            await limits.gates.given_back()
         if self.journal:
             wake_at = wake_time(self.run) if status == "waiting" else None
             left = "running" if self.hands_over and status == "interrupted" else status

@@ -7,7 +7,7 @@ from functools import partial
 
 from agentsandbox.engine.events import Blocked, PastReturn, Started
 from agentsandbox.engine.steps import ENDED, READY, LiveStep
-from agentsandbox.errors import ConfigError, DataError, PermanentError
+from agentsandbox.errors import ConfigError, DataError, PermanentError, TemplateError
 from agentsandbox.modules.step import DONE, Meter, Step
 from agentsandbox.runtime import clock, stalls
 from agentsandbox.runtime.alarms import Alarms
@@ -52,8 +52,12 @@ class Supervisor:
             self._recorder.fail(step, Fault("TimeoutError", _STILL_RUNNING, permanent=True))
         elif step not in self.attempts:
             attempt = self.attempts[step] = Attempt(step, self._recorder.lock)
-            if not self._limits or self._limits.request(attempt):
-                self.start(attempt)
+            try:
+                if not self._limits or self._limits.request(attempt):
+                    self.start(attempt)
+            except TemplateError:
+                del self.attempts[step]
+                raise
 
     def start(self, attempt: Attempt) -> None:
         recorder, step = self._recorder, attempt.step

@@ -39,7 +39,8 @@ class TakeUps:
         if live.room > 0:
             self._moved_at, count = now, min(live.room, _AT_ONCE)
             due = (await self._due(count + len(self._setbacks)))[:count]
-            return any(await asyncio.gather(*(self._take(info.id, 0) for info in due)))
+            taken = await asyncio.gather(*(self._take(info.id, 0) for info in due))
+            return len(due) == _AT_ONCE and any(taken)
         if now > self._moved_at + STALL_SECONDS:
             # Every run here may be waiting for one that is due, and a child is the younger.
             self._moved_at = now
