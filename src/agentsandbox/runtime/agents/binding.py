@@ -102,7 +102,7 @@ class AgentBinder(Binder):
             binding.supply = partial(_arguments_for, tool, binding)
         elif tool.kind == "mcp":
             binding.supply = partial(self._for_server, binding)
-        binding.input = partial(_input, tool, binding, binding.input)  # type: ignore[assignment]
+        binding.input = partial(_input, tool, binding, binding.input)
         if tool.approve is not False:
             self._conditions[node.id] = self._aside(
                 node, "approve", compile_condition, tool.approve

@@ -183,7 +183,8 @@ def _calls(tools: list[tuple[Tool, Written]]) -> Written:
     routes = [*(["approval"] if guarded else []), *(node["id"] for _, node in tools), "failed"]
     nodes = [_own("route", routes=routes), *(asking if guarded else [])]
     nodes += [*(node for _, node in tools), _own("failed")]
-    each = {"for_each": "{{ [] }}", "as": CALL, "output_to_context": OUTCOMES}
+    # The binding checks these calls. The expression is what `show` gives as the step's input.
+    each = {"for_each": f"{MESSAGES}[-1].tool_calls", "as": CALL, "output_to_context": OUTCOMES}
     return {"id": "tools", **each, "modules": nodes, "next": "results"}
 
 

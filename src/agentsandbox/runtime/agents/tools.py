@@ -29,7 +29,7 @@ _ENDPOINT = ("base_url", "api_key", "headers")
 _PLAN = """\
 Check and run a plan: a pipeline, which gives back the keys that its nodes wrote. A mistake in it \
 comes back as an error, before anything has run.
-A node is {"id", "type", "config", "next": [ids]}. It starts when those that lead to it have ended. \
+A node is {"id", "type", "config", "next": [ids]}. It starts once those that lead to it end. \
 Text in a config may read an earlier node's result, as in "{{ first_output }}" or \
 "{{ first_output.field }}" for the id "first". "for_each": "{{ a_list }}" runs a node for each \
 {{ item }}, and "when" takes a condition.

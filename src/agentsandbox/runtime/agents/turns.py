@@ -82,7 +82,8 @@ class Turns:
 
 
 def _passes(step: LiveStep) -> int:
-    assert isinstance(loop := step.frame.owner, Loop)
+    loop = step.frame.owner
+    assert isinstance(loop, Loop)
     return loop.passes
 
 

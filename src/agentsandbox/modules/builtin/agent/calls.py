@@ -105,7 +105,7 @@ def as_text(value: Any) -> str:
 
 
 def told(call: Call, text: str, limit: int) -> Message:
-    """The message that answers a call. `text` is masked already, since a cut could split a secret."""
+    """The answer to a call. `text` must be masked already, since a cut could split a secret."""
     if len(text) > limit:
         gap = f"\n[… {len(text) - limit:,} of {len(text):,} characters are left out …]\n"
         text = text[: limit - limit // 4] + gap + text[-(limit // 4) :]
