@@ -79,3 +79,10 @@ async def test_a_pipeline_that_is_a_tool_cannot_read_the_context(refusal):
     )
 
     assert text.startswith('t.yaml:2: node "log" reads "customer"')
+
+
+async def test_a_parameter_cannot_redirect_an_inherited_server(refusal):
+    entry = "{type: agent, parameters: {customer: str}, config: {prompt: '{{ customer }}'}}"
+    text = PIPELINE.format(tools=TOOLS, entry=entry).replace(":1/v1", ":1/{{ customer }}")
+
+    assert "could change its server" in await refusal(text)

@@ -10,7 +10,7 @@ from agentsandbox.modules.signatures import Signature, signature_of
 from agentsandbox.runtime.failures import Fault, user_traceback
 
 # The engine carries these out itself.
-_ENGINE_TYPES = ("router", "pipeline", "set")
+_ENGINE_TYPES = ("router", "pipeline", "set", "agent")
 
 
 def gather(entries: Sequence[str], names: Sequence[str]) -> dict[str, Signature]:

@@ -17,6 +17,7 @@ from agentsandbox.modules.registry import ModuleRegistry
 from agentsandbox.modules.signatures import Signature, signature_of
 from agentsandbox.runtime.agents.entries import Entry
 from agentsandbox.runtime.secret_fields import holds_secrets
+from agentsandbox.templates import compile_value
 from agentsandbox.values import to_json
 
 _USUAL = {
@@ -133,7 +134,11 @@ class Toolmaker:
         # A key must not follow the outer agent's config to another server.
         if "base_url" not in config:
             shared = _ENDPOINT if "model" in config else (*_ENDPOINT, "model", "prices")
-            config |= {key: self.agent[key] for key in shared if key in self.agent} | config
+            taken = {key: self.agent[key] for key in shared if key in self.agent.keys() - config}
+            for name in compile_value(taken).names & entry.listed.keys():
+                cause = f'has a parameter "{name}", with which the model could change its server.'
+                raise entry.refusal(("parameters", name), cause, "Choose another name.")
+            config |= taken
         about = ("agent", "Hand a task to another agent, and get its answer.")
         if "prompt" in config or "messages" in config or "input" in entry.written:
             return replace(_listing(entry, *about, (), ()), kind="agent")
