@@ -1,14 +1,13 @@
 """What a step writes to the context."""
 
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from types import NoneType
 from typing import NamedTuple
 
 from agentsandbox.checks.returns import returned_by
 from agentsandbox.checks.shapes import ANY, NONE, Shape, Shapes, either, of_annotation, of_input
 from agentsandbox.engine.graph import ROUTER, Node
-from agentsandbox.modules.signatures import Signature
+from agentsandbox.modules.signatures import Signature, cached_for_code
 from agentsandbox.modules.waits import fields_spec
 
 
@@ -39,7 +38,7 @@ def module_effect(node: Node) -> Effect:
     return _declared(signature)
 
 
-@lru_cache(maxsize=1024)
+@cached_for_code
 def _declared(signature: Signature) -> Effect:
     target = signature.module.target
     function = getattr(target, "execute", None) if signature.is_class else target
@@ -91,7 +90,7 @@ def _lists_its_writes(node: Node) -> bool:
     return declared_types(listed) is not None
 
 
-@lru_cache(maxsize=1024)
+@cached_for_code
 def spread(result: Shapes, merge: bool) -> tuple[tuple[Write, ...], Shapes, bool]:
     """The fields that are merged, what is kept whole, and whether any other key may be merged."""
     fields: dict[str, list[Shapes]] = {}

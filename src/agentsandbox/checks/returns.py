@@ -4,11 +4,11 @@ import ast
 import inspect
 import linecache
 from collections.abc import Iterator
-from functools import lru_cache
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, get_type_hints
 
 from agentsandbox.checks.shapes import ANY, NONE, Shape, Shapes, either, of_annotation, of_class
+from agentsandbox.modules.signatures import cached_for_code
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _DISPLAYS: dict[type, type] = {ast.List: list, ast.ListComp: list, ast.JoinedStr: str}
@@ -54,7 +54,7 @@ def _from_source(code: CodeType) -> Shapes | None:
     return either(choices)
 
 
-@lru_cache(maxsize=1024)
+@cached_for_code
 def _parsed(code: CodeType) -> _Function | None:
     """Only the function's own lines are parsed, which is far quicker than its file."""
     linecache.checkcache(code.co_filename)

@@ -86,12 +86,17 @@ class Code:
             before, self.failures = self.generation, {}
             # The entries that share a helper take its edit together, or not at all.
             kept: dict[str, Source] = {}
-            while entries := [it for it in self._entries.values() if it.path not in self.failures]:
+            # A pipeline that still lists a file which is gone says so.
+            entries = [it for it in self._entries.values() if it.path.exists()]
+            while entries:
                 try:
                     self._replace(entries, kept)
                     break
                 except _Failed as failed:
-                    self.failures[failed.entry.path] = failed.error
+                    self.failures.setdefault(failed.entry.path, failed.error)
+                    if failed.entry not in entries:
+                        break
+                    entries.remove(failed.entry)
                     kept |= self._sources_in_use(failed.entry)
             return self.generation != before
 
@@ -134,7 +139,7 @@ class Code:
                 for name in stale:
                     _add(new, name, sources, old.keys() - stale)
                 self._switch(stale, new)
-                for entry in entries:
+                for entry in dict.fromkeys([*self._entries.values(), *entries]):
                     self._editions[entry.name].load()
                     imports._files[entry.path] = entry.name, sources[entry.name].text
         except (Exception, SystemExit) as error:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping, MutableMapping
 from functools import cached_property, lru_cache, partial
 from types import SimpleNamespace
-from typing import Any, Optional, get_type_hints
+from typing import Any, Optional, TypeVar, cast, get_type_hints
 
 from pydantic import ValidationError
 
@@ -19,7 +19,10 @@ from agentsandbox.values import snapshot
 
 ENGINE_KEYS = ("input_from_context", "output_to_context")
 
+Cached = TypeVar("Cached", bound=Callable[..., Any])
+
 _OTHER = Parameter("")
+_caches: list[Any] = []
 
 
 class MissingArgument(ConfigError):
@@ -196,7 +199,18 @@ class ClassSignature(Signature):
         return instance.execute(given) if self.takes_input else instance.execute()
 
 
-@lru_cache(maxsize=1024)
+def cached_for_code(function: Cached) -> Cached:
+    """For a cache whose keys would keep a module's code alive after it has been replaced."""
+    _caches.append(cached := lru_cache(maxsize=1024)(function))
+    return cast(Cached, cached)
+
+
+def clear_code_caches() -> None:
+    for cached in _caches:
+        cached.cache_clear()
+
+
+@cached_for_code
 def signature_of(module: ModuleType) -> Signature:
     """Raises `ConfigError` for a function or class that cannot be a module."""
     return (ClassSignature if isinstance(module.target, type) else FunctionSignature)(module)

@@ -6,14 +6,13 @@ It must be known before the run, since a step's result is stored before a later 
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
 
 from agentsandbox.definition import Definition
 from agentsandbox.engine.graph import MODULE, PIPELINE, Node, Plan
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.environment import Variables
 from agentsandbox.modules.registry import ModuleRegistry
-from agentsandbox.modules.signatures import Signature, signature_of
+from agentsandbox.modules.signatures import Signature, cached_for_code, signature_of
 from agentsandbox.runtime.secret_fields import (
     holds_secrets,
     is_harmless,
@@ -55,7 +54,7 @@ def _reasons(node: Node, definition: Definition) -> Iterator[str]:
             yield f'takes the secret "{key}" from the context'
 
 
-@lru_cache(maxsize=1024)
+@cached_for_code
 def _takes_secrets(signature: Signature) -> bool:
     return bool(secret_fields(signature)) or holds_secrets(signature.input_annotation)
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from agentsandbox.errors import InputError, Problem, needs_extra
 from agentsandbox.modules.code import code
 from agentsandbox.modules.imports import import_entry
+from agentsandbox.modules.signatures import clear_code_caches
 from agentsandbox.runtime.failures import user_traceback
+from agentsandbox.values.classes import forget_replaced
 
 _SUFFIXES = (".py", ".yaml", ".yml", ".json")
 # One save may be a truncation, several writes and a rename. Nothing is read until they have ended.
@@ -35,6 +37,8 @@ async def reloading(
             _logger.error("%s", problem)
         if changed:
             await replaced()
+            clear_code_caches()
+            forget_replaced()
 
     with code.held():
         for entry in entries:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -10,14 +9,14 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, SecretStr
 
 from agentsandbox.modules.environment import Variables
-from agentsandbox.modules.signatures import Signature
+from agentsandbox.modules.signatures import Signature, cached_for_code
 from agentsandbox.observe.redaction import remember_secret
 from agentsandbox.runtime.rendering import Render, Viewer
 
 _VARIABLE = re.compile(r"""\benv\s*(?:\.get\(\s*["']|\.|\[\s*["'])(\w+)""")
 
 
-@lru_cache(maxsize=1024)
+@cached_for_code
 def secret_fields(signature: Signature) -> Mapping[str, Any]:
     """The annotation of each field that has a secret somewhere in it."""
     fields = signature.fields.items()

@@ -113,7 +113,7 @@ def no_runs() -> Iterator[None]:
 def code_for(
     module: registry.ModuleType,
 ) -> tuple[dict[str, tuple[Path, bytes]], dict[str, object]]:
-    """The texts that a worker must run, and a mark of each that it must have no other edition of."""
+    """The texts that a worker must run, and for each a mark of its edition."""
     files = imported_files()
     marks = {name: edition_of(name) for name in (module.origin, *files)}
     for name, each in module.edition.family().items() if module.edition else ():

@@ -10,7 +10,7 @@ from agentsandbox.definition.provenance import Grants
 from agentsandbox.engine.graph import PIPELINE, Node
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.trust import needs
-from agentsandbox.runtime.trust.paths import real
+from agentsandbox.runtime.trust.paths import is_possible, real
 
 _Found = defaultdict[str, list[object]]
 
@@ -43,6 +43,8 @@ def _add_node(found: _Found, node: Node, folder: Path) -> None:
     if needs.builtin_name(signature) == "sql_executor" and "url" not in written:
         found["env"].append("DATABASE_URL")
     for use in needs.files_in(signature, written, folder):
+        if not is_possible(use.path):
+            continue
         literal, *templated = re.split(r"\{[{%]", str(use.path), maxsplit=1)
         # "out/{{ id }}.txt" stands for its folder, and "{{ file }}" for nothing.
         path = real(os.path.dirname(literal) if templated else literal)  # noqa: PTH120

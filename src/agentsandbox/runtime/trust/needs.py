@@ -1,6 +1,7 @@
 """What a node's config reaches: files, variables, and settings that are the operator's."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,7 +15,7 @@ from agentsandbox.definition import Definition, Where
 from agentsandbox.modules.parameters import Parameter
 from agentsandbox.modules.signatures import Signature
 from agentsandbox.runtime.secret_fields import holds
-from agentsandbox.runtime.trust.paths import real
+from agentsandbox.runtime.trust.paths import is_possible, real
 from agentsandbox.values import encode, fields_of
 
 _WRITES = {
@@ -38,7 +39,10 @@ SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?://(?:/([^?\n]*))?")
 
 _REFERENCE = re.compile(r"\{\{\s*(?:env|secrets)\.\w+\s*\}\}")
 _TAGS = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_VARIABLE = re.compile(r"""(?<![\w.'"])(env|secrets)\s*(?:\.get\(\s*["']|\.|\[\s*["'])(\w+)""")
+_VARIABLE = re.compile(
+    r"""(?<![\w.'"])(env|secrets)\s*"""
+    r"""(?:(?:\.get\(|\[)\s*["'](\w+)["']\s*[]),]|\.(?!get\()(\w+))"""
+)
 _CONDITIONS = ("when", "for_each", "condition", "approve")
 
 
@@ -65,7 +69,7 @@ def files_in(signature: Signature, config: Mapping[str, Any], folder: Path) -> I
         if (name, key) == ("sql_executor", "url"):
             yield from (Use(key, folder / file, True) for file in sqlite_files(value))
         elif (name, key) == ("sentiment_analysis", "model") and isinstance(value, str):
-            if (path := folder / Path(value).expanduser()).is_dir():
+            if os.path.isdir(path := folder / _from_home(value)):  # noqa: PTH112 (it never raises)
                 yield Use(key, path, False)
         elif name and (name, key) in _WRITES:
             for path in value if isinstance(value, list | tuple | set) else [value]:
@@ -83,7 +87,7 @@ def paths_given(parameter: Parameter, value: Any, folder: Path) -> Iterator[Use]
         value = parameter.adapter.validate_python(value)
     value = Path(value) if isinstance(value, str) and Path in parameter.classes else value
     for path in _paths(value):
-        for each in {folder / path, path.absolute(), folder / path.expanduser()}:
+        for each in {folder / path, path.absolute(), folder / _from_home(path)}:
             yield Use(parameter.name, each, True)
 
 
@@ -96,11 +100,11 @@ def sqlite_files(url: Any) -> set[Path]:
         return set()
     # Whether the path is unquoted depends on SQLAlchemy's release.
     names = {found[1], unquote(found[1])} - {"", ":memory:"}
-    return {Path(name).expanduser() for name in names}
+    return {_from_home(name) for name in names}
 
 
 def import_name(entry: str, folder: Path) -> str:
-    return str(real(folder / entry)) if entry.endswith(".py") and "\0" not in entry else entry
+    return str(real(folder / entry)) if entry.endswith(".py") and is_possible(entry) else entry
 
 
 def reserved_keys(signature: Signature, config: Mapping[str, Any]) -> list[str]:
@@ -151,11 +155,17 @@ def _variables_in(value: Any, where: Where) -> Iterator[tuple[Where, str, str]]:
     if isinstance(value, str):
         parts = _TAGS.findall(value) or ([value] if where[-1] in _CONDITIONS else [])
         for part in parts:
-            yield from ((where, *found) for found in _VARIABLE.findall(part))
+            yield from ((where, holder, a or b) for holder, a, b in _VARIABLE.findall(part))
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if where[-1:] != ("config",) or key != "code":
                 yield from _variables_in(item, (*where, key))
+
+
+def _from_home(path: str | Path) -> Path:
+    with suppress(RuntimeError, ValueError):
+        return Path(path).expanduser()
+    return Path(path)
 
 
 def _paths(value: Any) -> Iterator[Path]:

@@ -17,10 +17,17 @@ def real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def is_possible(path: str | Path) -> bool:
+    try:
+        return b"\0" not in os.fsencode(path)
+    except UnicodeError:
+        return False
+
+
 def objection(path: Path, writes: bool, grants: Grants, served: Path) -> Problem | None:
     """`served` is the server's folder. The cause goes on from "may not"."""
-    if "\0" in str(path):
-        return Problem("use a path with a NUL in it.")
+    if not is_possible(path):
+        return Problem(f"use {str(path)!r:.80}, which cannot be a path.")
     target, verb = real(path), "write" if writes else "read"
     if _is_private(target, grants) or _is_private(path, grants):
         return Problem(f"{verb} {path}, where the server keeps secrets or runs.", _NEVER)
@@ -29,8 +36,9 @@ def objection(path: Path, writes: bool, grants: Grants, served: Path) -> Problem
     if all(any(part[0] == "." for part in target.relative_to(it).parts) for it in roots):
         return Problem(f"{verb} {target}.", f"To allow it, serve with --allow-path {target}")
     # A write may replace a link, or follow it, so both ends count.
-    for end in {target, real(path.parent) / path.name} if writes and path.is_symlink() else ():
-        if not any(_in(end, Path(it)) for it in grants.write) or _is_run(end, grants, served):
+    if writes and (end := real(path.parent) / path.name) != target and end.name != "..":
+        inside = any(_in(end, Path(it)) for it in grants.write)
+        if not inside or _is_run(end, grants, served):
             return Problem(f"write {path}, which is a link.", "Name the file that it leads to.")
     if writes and _is_run(target, grants, served):
         remedy = f"{_NEVER} Write data into a folder of its own, and not as Python or YAML."

@@ -3,15 +3,14 @@
 from contextlib import suppress
 
 from agentsandbox.errors import AgentSandboxError
-from agentsandbox.modules.signatures import signature_of
-from agentsandbox.runtime import exposure, secret_fields
+from agentsandbox.modules.signatures import clear_code_caches
 from agentsandbox.runtime.claims import read_history
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.served import identity
-from agentsandbox.stores import RunInfo, Store
+from agentsandbox.stores import RunInfo, Status, Store
 from agentsandbox.values.classes import forget_replaced
 
-_UNFINISHED = ("running", "interrupted", "waiting", "partial")
+_UNFINISHED: tuple[Status, ...] = ("running", "interrupted", "waiting", "partial")
 
 
 class Retired:
@@ -33,8 +32,7 @@ class Retired:
         if not self._kept:
             self._identities.clear()
         if not all(kept.values()):
-            for cached in (signature_of, secret_fields.secret_fields, exposure._takes_secrets):
-                cached.cache_clear()
+            clear_code_caches()
             forget_replaced()
 
     async def _user_of(self, library: Library, known: str | None) -> str | None:

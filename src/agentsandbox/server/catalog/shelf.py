@@ -75,7 +75,7 @@ class Shelf:
 
     async def head(self, name: str) -> Head | None:
         entry = await self.store.entry(_HEADS + digest(name))
-        return entry and _head(entry)
+        return _head(entry) if entry else None
 
     async def heads(self) -> dict[str, Head]:
         """Also of the pipelines that are deleted."""
