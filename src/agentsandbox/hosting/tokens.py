@@ -9,17 +9,21 @@ from agentsandbox.modules.builtin.remote.protocol import is_usable_token
 from agentsandbox.modules.environment import Variables
 
 _SHORTEST = 16
+_REMEDY = 'To make one: python -c "import secrets; print(secrets.token_urlsafe())"'
 
 
 def read_token(variable: str, if_unset: str) -> str:
     """Raises `InputError` unless the variable holds a token that is fit for use."""
     token = Variables(Path.cwd(), secret=True).get(variable)
-    remedy = 'To make one: python -c "import secrets; print(secrets.token_urlsafe())"'
     if not token:
-        raise InputError(Problem(f"{variable} is not set. {if_unset}", remedy))
+        raise InputError(Problem(f"{variable} is not set. {if_unset}", _REMEDY))
+    return usable_token(token, variable)
+
+
+def usable_token(token: str, name: str) -> str:
     if len(token) < _SHORTEST or not is_usable_token(token):
-        cause = f"{variable} must be {_SHORTEST} or more printable ASCII characters."
-        raise InputError(Problem(cause, remedy))
+        cause = f"{name} must be {_SHORTEST} or more printable ASCII characters."
+        raise InputError(Problem(cause, _REMEDY))
     return token
 
 

@@ -11,6 +11,7 @@ _LIBRARIES = {
     "llm": ("aiohttp", "jsonschema"),
     "mail": ("aiosmtplib",),
     "mcp": ("mcp",),
+    "server": ("fastapi", "prometheus_client", "uvicorn"),
     "sql": ("sqlalchemy",),
 }
 

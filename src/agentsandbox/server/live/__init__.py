@@ -1,0 +1,1 @@
+"""What is happening now, as streams of events."""

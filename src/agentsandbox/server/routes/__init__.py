@@ -1,0 +1,1 @@
+"""The routes under `/api`. Each names the least role that may call it."""
