@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from pydantic import ValidationError
+from pydantic import SecretStr, ValidationError
 
 from agentsandbox.definition import Definition, Where
 from agentsandbox.modules.parameters import Parameter
@@ -67,14 +67,14 @@ def files_in(signature: Signature, config: Mapping[str, Any], folder: Path) -> I
     name = builtin_name(signature)
     for key, value in config.items():
         if (name, key) == ("sql_executor", "url"):
-            yield from (Use(key, folder / file, True) for file in sqlite_files(value))
-        elif (name, key) == ("sentiment_analysis", "model") and isinstance(value, str):
-            if os.path.isdir(path := folder / _from_home(value)):  # noqa: PTH112 (it never raises)
+            yield from (Use(key, folder / file, True) for file in sqlite_files(text_of(value)))
+        elif (name, key) == ("sentiment_analysis", "model"):
+            if os.path.isdir(path := folder / _from_home(text_of(value))):  # noqa: PTH112 (it never raises)
                 yield Use(key, path, False)
         elif name and (name, key) in _WRITES:
-            for path in value if isinstance(value, list | tuple | set) else [value]:
-                if isinstance(path, str | Path):
-                    yield Use(key, folder / path, _WRITES[name, key])
+            # As the module will get them: a list may be given as any collection.
+            for path in _paths(_fitted(signature.fields[key], value)):
+                yield Use(key, folder / path, _WRITES[name, key])
         elif not name and key in signature.fields:
             yield from paths_given(signature.fields[key], value, folder)
 
@@ -83,8 +83,7 @@ def paths_given(parameter: Parameter, value: Any, folder: Path) -> Iterator[Use]
     """A module may start a relative path at the pipeline's folder, or at the working one."""
     if not takes_paths(parameter):
         return
-    with suppress(ValidationError):
-        value = parameter.adapter.validate_python(value)
+    value = _fitted(parameter, value)
     value = Path(value) if isinstance(value, str) and Path in parameter.classes else value
     for path in _paths(value):
         for each in {folder / path, path.absolute(), folder / _from_home(path)}:
@@ -95,8 +94,14 @@ def takes_paths(parameter: Parameter) -> bool:
     return holds(Path, parameter.annotation)
 
 
-def sqlite_files(url: Any) -> set[Path]:
-    if not isinstance(url, str) or not (found := SQLITE_URL.fullmatch(url)) or not found[1]:
+def text_of(value: Any) -> str:
+    """Also of the other values that a field of text takes."""
+    value = value.get_secret_value() if isinstance(value, SecretStr) else value
+    return value.decode(errors="replace") if isinstance(value, bytes | bytearray) else str(value)
+
+
+def sqlite_files(url: str) -> set[Path]:
+    if not (found := SQLITE_URL.fullmatch(url)) or not found[1]:
         return set()
     # Whether the path is unquoted depends on SQLAlchemy's release.
     names = {found[1], unquote(found[1])} - {"", ":memory:"}
@@ -160,6 +165,13 @@ def _variables_in(value: Any, where: Where) -> Iterator[tuple[Where, str, str]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if where[-1:] != ("config",) or key != "code":
                 yield from _variables_in(item, (*where, key))
+
+
+def _fitted(parameter: Parameter, value: Any) -> Any:
+    """One that does not fit never reaches the module."""
+    with suppress(ValidationError):
+        return parameter.adapter.validate_python(value)
+    return value
 
 
 def _from_home(path: str | Path) -> Path:
