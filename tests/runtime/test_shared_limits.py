@@ -4,14 +4,17 @@ import subprocess
 import sys
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from agentsandbox import Orchestrator, PipelineError, RunFailed, Step, module
+from agentsandbox.runtime import clock as wall_clock
 from agentsandbox.runtime.sharing import desks
 from agentsandbox.runtime.sharing.sweeping import PREFIX
 from agentsandbox.stores import open_store
+from tests.durability.children import Child
 from tests.runtime.kit import build
 
 
@@ -265,8 +268,6 @@ Orchestrator({"modules": [node]}, sys.argv[1]).run_sync()
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGSTOP")
 @pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
 async def test_a_dead_holders_place_is_freed(fate, store_url, started, monkeypatch):
-    from agentsandbox.runtime import clock
-
     node = "[{id: a, type: echo, run_in: thread, concurrency: {limit: 1, name: crm}}]"
     with subprocess.Popen([sys.executable, "-c", HOLDER, store_url], stdout=subprocess.PIPE) as it:
         try:
@@ -277,8 +278,27 @@ async def test_a_dead_holders_place_is_freed(fate, store_url, started, monkeypat
                 assert not started
                 it.send_signal(getattr(signal, fate))
                 if fate == "SIGSTOP":
-                    monkeypatch.setattr(clock, "now", lambda now=clock.now: now() + 31)
+                    monkeypatch.setattr(wall_clock, "now", lambda now=wall_clock.now: now() + 31)
                 await waiter.result()
                 assert not await pipeline.runs.store.entries(PREFIX)
         finally:
             it.kill()
+
+
+async def take_turns(url):
+    """Each attempt makes a folder, which fails while another has it."""
+
+    @module
+    async def alone():
+        Path("place").mkdir()
+        await asyncio.sleep(0.002)
+        Path("place").rmdir()
+
+    node = "[{id: a, type: alone, retry: 0, concurrency: {limit: 1}}]"
+    async with build(node, url) as pipeline:
+        return len(await asyncio.gather(*(pipeline.run() for _ in range(15))))
+
+
+def test_a_limit_holds_between_real_processes(store_url, tmp_path):
+    children = [Child(tmp_path, take_turns, store_url) for _ in range(3)]
+    assert [child.outcome() for child in children] == [15] * 3

@@ -3,18 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from agentsandbox.errors import AgentSandboxError
 from agentsandbox.runs import Runs
 from agentsandbox.runtime.handle import RunHandle
+from agentsandbox.server.catalog import Catalog
 from agentsandbox.server.keeping.live import H, LiveRuns, logger
 from agentsandbox.server.keeping.schedules import ScheduleInfo, Schedules
 from agentsandbox.server.keeping.takeups import TakeUps
 from agentsandbox.server.keeping.webhooks import receive
-
-if TYPE_CHECKING:
-    from agentsandbox.server.catalog import Catalog
 
 POLL_SECONDS = 0.5
 
@@ -25,7 +22,7 @@ class Keeper:
     A run that only waits is let go of, so `most_runs` counts the runs that have work to do.
     """
 
-    def __init__(self, runs: Runs, catalog: "Catalog", most_runs: int = 1000) -> None:
+    def __init__(self, runs: Runs, catalog: Catalog, most_runs: int = 1000) -> None:
         self._catalog = catalog
         self._live = LiveRuns(most_runs, self._ended)
         self._take_ups = TakeUps(runs, self._live)

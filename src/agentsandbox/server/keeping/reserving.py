@@ -1,5 +1,6 @@
 """A run that is put in the store under an id that others may try too, and begun a little later."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
@@ -9,11 +10,14 @@ from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runtime.claims import Claim
 from agentsandbox.runtime.driver import Options
 from agentsandbox.runtime.handle import RunHandle
+from agentsandbox.server.catalog.shelf import digest
 from agentsandbox.stores import Status
 
 
 def id_for(pipeline: str, occasion: str) -> str:
-    return f"{pipeline}-{occasion}"
+    """It is safe in a URL, and differs for two names that look the same once they are."""
+    plain = re.sub(r"[^\w.-]", "_", pipeline)[:100]
+    return f"{plain}-{occasion}" if plain == pipeline else f"{plain}-{digest(pipeline)}-{occasion}"
 
 
 class Reservation:

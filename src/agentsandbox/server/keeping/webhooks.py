@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from agentsandbox.definition import Definition, PipelineSpec
 from agentsandbox.errors import (
@@ -16,12 +16,10 @@ from agentsandbox.errors import (
 )
 from agentsandbox.modules.environment import Variables
 from agentsandbox.runtime.handle import RunHandle
+from agentsandbox.server.catalog import Catalog
 from agentsandbox.server.keeping.live import LiveRuns, logger
 from agentsandbox.server.keeping.reserving import Reservation, id_for
 from agentsandbox.server.keeping.signatures import BadSignature, github_id, standard_id
-
-if TYPE_CHECKING:
-    from agentsandbox.server.catalog import Catalog
 
 REMEMBERED_SECONDS = 7 * 86400
 """Senders repeat a delivery for some days, and its run may be pruned sooner."""
@@ -32,7 +30,7 @@ class NoWebhook(AgentSandboxError):
 
 
 async def receive(
-    catalog: "Catalog", live: LiveRuns, name: str, headers: Mapping[str, str], body: bytes
+    catalog: Catalog, live: LiveRuns, name: str, headers: Mapping[str, str], body: bytes
 ) -> tuple[str, bool]:
     try:
         orchestrator = await catalog.orchestrator(name)
