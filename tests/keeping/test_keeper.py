@@ -36,7 +36,7 @@ async def test_a_run_that_waits_holds_nothing_and_an_answer_moves_it(fleet):
 async def test_a_long_sleep_is_let_go_of_and_woken(fleet, monkeypatch):
     monkeypatch.setattr(waiting, "SHORT_SECONDS", 0)
     fleet.write("naps", "modules: [{id: a, type: sleep, config: {for: 300ms}}]")
-    handle = await fleet.start(await fleet.server(), "naps")
+    handle = await fleet.start(await fleet.server(), "naps", run_id="nap")
     assert (await handle.wait()).status == "waiting"
     await fleet.reaches(handle.run_id, "succeeded")
 

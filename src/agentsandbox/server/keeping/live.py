@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from agentsandbox.errors import AgentSandboxError, RunBusy
 from agentsandbox.runtime.handle import RunHandle
@@ -25,7 +25,7 @@ class LiveRuns:
         self.closed = False
         self._followed: dict[asyncio.Task[None], RunHandle] = {}
         self._handles: dict[str, RunHandle] = {}
-        self._starting: set[asyncio.Future[RunHandle | None]] = set()
+        self._starting: set[asyncio.Task[Any]] = set()
 
     @property
     def room(self) -> int:
@@ -58,11 +58,14 @@ class LiveRuns:
             handle = await start()
         finally:
             self._starting.discard(asyncio.current_task())
+        self._keep(handle)
+        return handle
+
+    def _keep(self, handle: RunHandle | None) -> None:
         if handle:
             handle.serve()
             self._followed[asyncio.create_task(self._follow(handle))] = handle
             self._handles[handle.run_id] = handle
-        return handle
 
     async def _follow(self, handle: RunHandle) -> None:
         error = None

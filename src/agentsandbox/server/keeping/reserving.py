@@ -33,7 +33,7 @@ class Reservation:
 
     def begin(self) -> RunHandle | None:
         claimed, self._claimed = self._claimed, None
-        return claimed and self._orchestrator.runs.in_background(claimed, Options())
+        return self._orchestrator.runs.in_background(claimed, Options()) if claimed else None
 
     async def drop(self) -> None:
         if claimed := self._claimed:
