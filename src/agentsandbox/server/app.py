@@ -45,7 +45,7 @@ class Server:
             token = usable_token(token, '"token"')
         elif Variables(Path.cwd(), secret=True).get(VARIABLE):
             token = read_token(VARIABLE, "")
-        catalog = Catalog(Runs(store), folder, policy, reload)
+        catalog = Catalog(Runs(store, broker), folder, policy, reload)
         self.parts = Parts(catalog, limits or Limits(), token)
         self._api = build_api(self._lifespan)
         self._api.state.parts = self.parts

@@ -97,6 +97,6 @@ _STATUSES: list[tuple[tuple[type[Exception], ...], int]] = [
     ((NotFound, NoWebhook), 404),
     ((TooBusy,), 429),
     ((Conflict, errors.OtherRun, errors.Unfinished, errors.RunBusy, MissingKey), 409),
-    ((errors.StoreError,), 503),
+    ((errors.StoreError, errors.BrokerError), 503),
     ((errors.AgentSandboxError,), 422),
 ]

@@ -82,7 +82,7 @@ class StepLine(Shape):
     error: str | None
 
 
-def reply(value: Any, status: int = 200, **exact: Any) -> JSONResponse:
+def reply(value: Any, status: int = 200, /, **exact: Any) -> JSONResponse:
     """The value masked, with the `exact` fields, by which a client asks for more, as they are."""
     data = shown(value)
     return JSONResponse(data | exact if exact else data, status)

@@ -92,7 +92,8 @@ class Notes(logging.Handler):
             note.data = text = f"{text[:_MOST_OF_A_NOTE]}…"
         size = len(text) + _OVERHEAD
         with self._guard:
-            recent = self._runs[run_id] = self._runs.pop(run_id, None) or _Recent()
+            recent = self._runs.setdefault(run_id, _Recent())
+            self._runs.move_to_end(run_id)
             self._count += 1
             recent.notes.append((self._count, note, size))
             while recent.size + size > _MOST_OF_A_RUN:

@@ -43,6 +43,7 @@ class GraphNode(Shape):
     """The innermost loop that it is in, within that parent."""
     start: bool
     line: int | None
+    """In the pipeline's text. A run does not keep it."""
     for_each: Any
     when: Any
     join: int

@@ -53,7 +53,8 @@ class Reader:
         """Calls `read` once the view has caught up, or after `patience` seconds of replaying."""
         # The time too, since a pruned run's id may be used again.
         key = (info.id, info.created_at)
-        kept = self._kept[key] = self._kept.pop(key, None) or _Kept()
+        kept = self._kept.setdefault(key, _Kept())
+        self._kept.move_to_end(key)
         until = time.monotonic() + (float("inf") if patience is None else patience)
         fetch = True
         while True:

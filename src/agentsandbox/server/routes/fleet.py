@@ -19,6 +19,7 @@ from agentsandbox.server.faults import Fault, Refusal
 from agentsandbox.server.reading.overview import Overview
 from agentsandbox.server.routing import VIEW, Here, needs, new_router
 from agentsandbox.server.shapes import Shape, reply
+from agentsandbox.workers.protocol import WorkerInfo
 
 router = new_router("fleet")
 outside = new_router("monitoring")
@@ -34,21 +35,10 @@ class Module(Entry):
 
 
 @dataclass
-class Worker(Shape):
-    id: str
-    host: str
-    types: list[str]
-    """With their versions."""
-    slots: int
-    load: int
-    """The attempts that it is executing."""
-
-
-@dataclass
 class Fleet(Shape):
     broker: bool
     """Whether the server has one."""
-    workers: list[Worker]
+    workers: list[WorkerInfo]
     queues: dict[str, int]
     """For each module type, the attempts that wait for a worker."""
 
@@ -70,7 +60,9 @@ async def get_schema(parts: Here) -> Response:
 
 @router.get("/workers", response_model=Fleet, openapi_extra=VIEW)
 async def list_workers(parts: Here) -> Response:
-    return reply(Fleet(False, [], {}))
+    if not (broker := parts.runs.broker):
+        return reply(Fleet(False, [], {}))
+    return reply(Fleet(True, await broker.workers(), await broker.queues()))
 
 
 @router.get("/overview", response_model=Overview, openapi_extra=VIEW)

@@ -108,7 +108,7 @@ async def get_run(parts: Here, run_id: InPath, patience: Patience) -> Response:
             batch = BatchState(run.batch["count"], run.batch["key"], counts)
         state = RunState(
             **line,
-            revision=served and served.revision,
+            revision=served.revision if served else None,
             input=run.input,
             context=result.context,
             errors=result.errors[:_MOST_ERRORS],

@@ -1,0 +1,177 @@
+"""Starting, reading and moving runs."""
+
+import asyncio
+import io
+import json
+import subprocess
+import sys
+
+import openpyxl
+
+from agentsandbox.server.reading import reader
+from tests.api.serving import bearer, serving
+
+ROWS = "id,text\n1,ok\n2,bad\n3,a long one\n4,=1\n"
+
+
+async def test_a_run_is_started_asked_about_and_answered(folder, store_url):
+    async with serving(folder, store_url) as api:
+        started = await api.run("triage", text="a long one")
+        run = f"runs/{started['run_id']}"
+        assert started["status"] == "waiting"
+        [question] = (await api.ok("questions"))["items"]
+        assert [(it["name"], it["type"]) for it in question["form"]] == [("urgent", "bool")]
+        seen = await api.ok(f"{run}/step", path=question["step"])
+        assert seen["context"]["score"] == 10
+
+        ana = (await api.post("tokens", json={"name": "ana", "role": "review"})).json()["token"]
+        answer = {"url": f"questions/{question['id']}/answer?wait=30", "headers": bearer(ana)}
+        assert (await api.post(**answer, json={"values": {"urgent": 7}})).status_code == 422
+        done = (await api.post(**answer, json={"values": {"urgent": True}})).json()
+        assert (done["status"], done["context"]["urgent"]) == ("succeeded", True)
+        assert (await api.post(**answer, json={"values": {"urgent": True}})).status_code == 409
+        assert (await api.ok(f"{run}/step", path="review"))["step"]["waits"][0]["by"] == "ana"
+        assert (await api.ok(run))["revision"] == 1
+        for odd in ("runs/a%00", "runs?search=%00", "runs?name=%ed%a0%80", "questions/%00"):
+            assert (await api.get(odd)).status_code < 500
+
+
+async def test_the_answers_are_those_of_the_command_line(api, store):
+    result = await api.run("triage", text="ok")
+    run_id = result["run_id"]
+
+    async def printed(*words):
+        command = [sys.executable, "-m", "agentsandbox", *words, "--store", store, "--json"]
+        return json.loads(await asyncio.to_thread(subprocess.check_output, command))
+
+    assert result == await printed("resume", run_id) == await api.ok(f"runs/{run_id}/result")
+    assert await api.ok(f"runs/{run_id}/report") == await printed("show", run_id)
+    assert await api.ok(f"runs/{run_id}/profile") == await printed("profile", run_id)
+    assert (await api.ok("runs"))["items"] == await printed("runs")
+
+
+async def test_an_idempotency_key_starts_one_run(api):
+    async def start(text):
+        path, body = "pipelines/triage/runs?wait=30", {"input": {"text": text}}
+        return await api.post(path, json=body, headers={"Idempotency-Key": "k"})
+
+    answers = await asyncio.gather(*(start("ok") for _ in range(5)))
+    assert sorted(each.status_code for each in answers) == [200, 200, 200, 200, 201]
+    assert all(each.json() == answers[0].json() for each in answers)
+    assert (await start("no")).status_code == 409
+    edited = "inputs: {text: str}\nmodules: [{id: a, type: logger}]"
+    assert (await api.put("pipelines/triage", json={"text": edited, "based_on": 1})).is_success
+    assert (await start("ok")).json() == answers[0].json()
+    assert len((await api.ok("runs"))["items"]) == 1
+
+
+async def test_runs_are_paged_and_filtered(api):
+    ids = [(await api.run("triage", text=text))["run_id"] for text in ("a", "bad", "c")]
+    first = await api.ok("runs", limit=2)
+    rest = await api.ok("runs", limit=2, before=first["next"])
+    assert [it["run_id"] for it in first["items"] + rest["items"]] == ids[::-1]
+    assert rest["next"] is None
+    for query in ({"status": "failed"}, {"search": ids[1][-10:]}):
+        assert [it["run_id"] for it in (await api.ok("runs", **query))["items"]] == [ids[1]]
+    overview = await api.ok("overview")
+    assert overview["all"]["statuses"] == {"succeeded": 2, "failed": 1}
+    assert overview["pipelines"]["triage"]["success_rate"] == 2 / 3
+    assert {it["node"]: it["steps"] for it in overview["slow_nodes"]}["score"] == 3
+    assert 'pipeline="triage"' in (await api.get(f"{api.root}/metrics")).text
+
+
+async def test_a_graph_has_its_passes_items_and_edges_taken(api):
+    run = f"runs/{(await api.run('looping'))['run_id']}"
+    graph = await api.ok(f"{run}/graph")
+    drawn = await api.ok("pipelines/looping/graph")
+    assert drawn["edges"] == graph["edges"] and drawn["nodes"][0]["line"] == 5
+    [loop] = graph["loops"]
+    places = {it["id"]: (it["parent"], it["loop"]) for it in graph["nodes"]}
+    assert places["add"] == (None, loop["id"]) and places["each/b"] == ("each", None)
+    [back] = [it for it in graph["edges"] if it["back"]]
+    assert (back["target"], back["conditions"]) == ("add", ["n < 3"])
+    assert (graph["states"]["add"]["passes"], graph["states"]["each"]["items"]) == (3, 2)
+    assert {(it["source"], it["target"]): it["times"] for it in graph["taken"]} == {
+        ("add", "again"): 3,
+        ("again", "add"): 2,
+        ("again", "each"): 1,
+        ("each/a", "each/b"): 2,
+    }
+    report = await api.ok(f"{run}/report")
+    assert (await api.ok(run))["nodes"] == report["nodes"]
+    listed = await api.ok(f"{run}/steps")
+    assert [it["path"] for it in listed["items"]] == [it["path"] for it in report["steps"]]
+    page = await api.ok(f"{run}/steps", node="add", offset=1, limit=1)
+    assert (page["total"], page["items"][0]["path"]) == (3, "add#2")
+    changes = (await api.ok(f"{run}/step", path="add#2"))["changes"]
+    assert changes == [{"key": "n", "how": "changed", "before": 1, "after": 2}]
+
+
+async def test_retry_fork_signal_and_cancel(api, folder):
+    run = f"runs/{(await api.run('triage', text='bad'))['run_id']}"
+    states = (await api.ok(f"{run}/graph"))["states"]
+    assert (states["score"]["status"], states["done"]["status"]) == ("failed", "skipped")
+    (folder / "mended").touch()
+    assert (await api.post(f"{run}/retry?wait=30")).json()["status"] == "succeeded"
+    assert (await api.ok(run))["nodes"]["score"] == {"succeeded": 1}
+
+    body = {"step": "route", "values": {"score": 9}}
+    fork = (await api.post(f"{run}/fork?wait=30", json=body)).json()
+    assert fork["status"] == "waiting"
+    assert (await api.post(f"runs/{fork['run_id']}/cancel")).json()["status"] == "cancelled"
+
+    run, body = (
+        f"runs/{(await api.run('signalled'))['run_id']}",
+        {"name": "paid", "values": {"a": 1}},
+    )
+    assert (await api.ok(run))["signals"] == ["paid"]
+    result = (await api.post(f"{run}/signals?wait=30", json=body)).json()
+    assert result["context"] == {"paid_output": {"a": 1}}
+
+
+async def test_a_batch_is_uploaded_paged_answered_and_downloaded(api):
+    started = await api.post("pipelines/triage/batches?key=id&wait=30", content=ROWS)
+    run = f"runs/{started.json()['run_id']}"
+    assert (await api.ok(run))["batch"]["rows"] == started.json()["rows"]
+    page = await api.ok(f"{run}/rows", status=["failed", "waiting"], offset=1)
+    assert (page["total"], [it["row"] for it in page["items"]]) == (2, [3])
+    assert page["items"][0]["cells"]["score"] == 10
+
+    [question] = (await api.ok("questions", name="triage"))["items"]
+    answers = {question["id"]: {"urgent": True}, "q-gone": {}}
+    sent = (await api.post("answers", json={"answers": answers})).json()
+    assert sent == {"answered": [question["id"]], "skipped": ["q-gone"]}
+    assert (await api.ok(f"{run}/result", wait=30))["rows"]["succeeded"] == 3
+
+    async def file(**query):
+        return (await api.get(f"{run}/rows/file", params=query)).content
+
+    assert b"4,'=1,succeeded" in await file()
+    assert json.loads(await file(format="jsonl", status="failed"))["id"] == "2"
+    assert openpyxl.load_workbook(io.BytesIO(await file(format="xlsx"))).active.max_row == 5
+
+    refused = await api.post("pipelines/triage/batches?key=id", content=f"{ROWS}4,again\n")
+    assert [(it["file"], it["line"]) for it in refused.json()["problems"]] == [("rows.csv", 6)]
+
+
+async def test_a_partial_answer_says_how_far_it_is(api, monkeypatch):
+    rows = "text\n" + "ok\n" * 500
+    run_id = (await api.post("pipelines/triage/batches?wait=60", content=rows)).json()["run_id"]
+    monkeypatch.setattr(reader, "_SLICE_SECONDS", 0.001)
+    reading = api.server.parts.reader
+    assert await reading.look(await reading.info(run_id), lambda view: view.progress, 0) < 1
+    whole = await api.ok(f"runs/{run_id}/rows", status="succeeded")
+    assert (whole["total"], whole["progress"]) == (500, 1)
+
+
+async def test_odd_values_and_secrets_leave_masked(api):
+    result = await api.run("odd", given=float("1e308"))
+    assert result["context"].items() >= {"nan": None, "raw": "/w==", "leak": "is ***"}.items()
+    for route in ("", "/report", "/steps", "/step?path=odd", "/graph", "/profile", "/events"):
+        response = await api.get(f"runs/{result['run_id']}{route}")
+        assert response.status_code == 200 and "hunter2" not in response.text
+    odd = b'{"input": {"a": NaN, "\\ud800": "\\ud800\\u0000"}}'
+    for name, status in (("odd", 201), ("triage", 422)):
+        headers = {"Content-Type": "application/json"}
+        response = await api.post(f"pipelines/{name}/runs?wait=30", content=odd, headers=headers)
+        assert response.status_code == status
