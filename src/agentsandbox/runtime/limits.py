@@ -109,13 +109,14 @@ class Limits:
             at = at.frame.owner
         if step.node.policy.run_in == "process":
             caps.insert(0, (self._lane("processes", MAX_WORKERS), step))
-        if step.crashes >= SUSPECT_AFTER:
+        if step.crashes >= SUSPECT_AFTER and step.node.policy.run_in != "worker":
             caps.append((self._lane("suspects", 1), step))
         if shared and not is_batch:
             caps = (self.gates or self._new_gates()).around(step, caps)
         if not (holds or caps or is_batch):
             return True
-        ticket.needs, ticket.priority = holds[::-1] + ([] if is_batch else caps), priority
+        holds.reverse()
+        ticket.needs, ticket.priority = holds + caps if caps and not is_batch else holds, priority
         self._arrived.append(ticket)
         self.unsettled = True
         return False
@@ -177,6 +178,8 @@ class Limits:
         from agentsandbox.runtime.sharing.gates import Gates
 
         self.gates = Gates(self, self._store)
+        # In place of a test that every attempt under a plain limit would pay for.
+        self._let_go = self._let_go_of_gates_too  # type: ignore[method-assign]
         return self.gates
 
     def _lane(self, key: Hashable, limit: int | None, interval: float = 0) -> Lane:
@@ -236,8 +239,11 @@ class Limits:
             if not lane.holders[holder]:
                 del lane.holders[holder]
             self._changed[lane] = None
-        if self.gates:
-            self.gates.let_go(ticket)
+
+    def _let_go_of_gates_too(self, ticket: Ticket) -> None:
+        assert self.gates
+        Limits._let_go(self, ticket)
+        self.gates.let_go(ticket)
 
     def _refill(self, lane: Lane) -> bool:
         """Whether it has opened an item."""

@@ -48,7 +48,7 @@ class Marks:
 
     async def get(self, name: str) -> Mark | None:
         entry = await self._store.entry(_PREFIX + digest(name))
-        return entry and _read(entry)
+        return _read(entry) if entry else None
 
     async def put(self, mark: Mark) -> bool:
         """False if another server has changed it since it was read."""
@@ -64,7 +64,7 @@ def pattern_of(schedule: Schedule) -> str:
 
 
 def revision_of(definition: Definition) -> int:
-    return definition.provenance.revision if definition.provenance else 0
+    return (definition.provenance.revision or 0) if definition.provenance else 0
 
 
 def _read(entry: Entry) -> Mark:
