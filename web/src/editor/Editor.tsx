@@ -1,0 +1,5 @@
+import { Loading } from "../ui";
+
+export default function Editor() {
+  return <Loading />;
+}

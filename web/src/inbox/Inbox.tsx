@@ -1,0 +1,5 @@
+import { Loading } from "../ui";
+
+export default function Inbox() {
+  return <Loading />;
+}

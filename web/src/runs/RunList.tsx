@@ -1,0 +1,5 @@
+import { Loading } from "../ui";
+
+export default function RunList() {
+  return <Loading />;
+}

@@ -1,0 +1,13 @@
+export { Badge, Status, statusTone, type StatusName, type Tone } from "./Badge";
+export { Button } from "./Button";
+export { Dialog } from "./Dialog";
+export { Field } from "./Field";
+export { Json } from "./Json";
+export { Card, Page } from "./Page";
+export { Empty, ErrorState, Failure, Loaded, Loading, Notice } from "./States";
+export { useStatusWords } from "./strings";
+export { Table, type Column } from "./Table";
+export { Tabs } from "./Tabs";
+export { Time, useNow } from "./Time";
+export { toast, Toasts } from "./Toasts";
+export { textOf, TypedFields, valuesOf, type Draft } from "./TypedFields";

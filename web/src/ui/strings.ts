@@ -1,0 +1,63 @@
+import { strings } from "../i18n";
+
+export const useStatusWords = strings(
+  {
+    running: "Running",
+    interrupted: "Interrupted",
+    waiting: "Waiting",
+    partial: "Partial",
+    succeeded: "Succeeded",
+    failed: "Failed",
+    cancelled: "Cancelled",
+    passed: "Skipped",
+    retrying: "Retrying",
+    ready: "Ready",
+    stopped: "Stopped",
+    pending: "Pending",
+  },
+  {
+    running: "运行中",
+    interrupted: "已中断",
+    waiting: "等待中",
+    partial: "部分完成",
+    succeeded: "成功",
+    failed: "失败",
+    cancelled: "已取消",
+    passed: "已跳过",
+    retrying: "重试中",
+    ready: "就绪",
+    stopped: "已停止",
+    pending: "未开始",
+  },
+);
+
+export const useT = strings(
+  {
+    close: "Close",
+    loading: "Loading…",
+    tryAgain: "Try again",
+    failed: "This could not be loaded",
+    notFound: "Not found",
+    noAnswer: "The server does not answer.",
+    yes: "Yes",
+    no: "No",
+    none: "None",
+    choose: "Choose…",
+    optional: "optional",
+    showMore: (left: string) => `Show more (${left} left)`,
+  },
+  {
+    close: "关闭",
+    loading: "加载中…",
+    tryAgain: "重试",
+    failed: "无法加载",
+    notFound: "未找到",
+    noAnswer: "服务器没有响应。",
+    yes: "是",
+    no: "否",
+    none: "无",
+    choose: "请选择…",
+    optional: "可选",
+    showMore: (left) => `显示更多（还剩 ${left}）`,
+  },
+);
