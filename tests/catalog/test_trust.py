@@ -4,11 +4,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
 from agentsandbox import PipelineError, RunFailed
 from agentsandbox.testing import ScriptedModel, ToolCall
+from tests.workers.fleet import COMMAND, Fleet, broker_url
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STEPS = """
@@ -250,3 +252,29 @@ async def test_each_example_can_be_edited_with_no_option(site, example):
         await catalog.save("triage", f"{each.text}  - {{id: more, type: logger}}\n", 2, "ann")
         await (await catalog.orchestrator("triage")).run({"text": "Terrible, awful, I hate it!"})
         assert "Terrible" in (site.folder / "tickets.csv").read_text()
+
+
+async def test_a_worker_holds_a_step_to_it_with_code_that_only_it_has(
+    site, redis_server, monkeypatch
+):
+    site.write("notes.txt", "private")
+    site.write("data/in.txt", "public")
+    with Fleet(broker_url("redis", redis_server, 0.1)) as fleet:
+        (folder := fleet.new_folder()).joinpath("steps.py").write_text(dedent(STEPS))
+        command = [*COMMAND, "worker", "--broker", fleet.url, "--import", "steps.py"]
+        fleet.spawn(command, folder, HIDDEN="hidden-value").ready()
+        monkeypatch.setenv("AGENTSANDBOX_BROKER", fleet.url)
+        catalog = await site.serve(paths=["data"])
+
+        async def peek(file):
+            try:
+                written = node("peek", file=file) | {"run_in": "worker"}
+                return (await run(catalog, written, context={"name": "HIDDEN"}))["seen"]
+            finally:
+                await catalog.delete("p")
+
+        assert await peek(str(site.folder / "data/in.txt")) == "public"
+        with pytest.raises(RunFailed, match="--allow-path"):
+            await peek(str(site.folder / "notes.txt"))
+        with pytest.raises(RunFailed, match="--allow-env HIDDEN"):
+            await peek("{{ env[name] }}")

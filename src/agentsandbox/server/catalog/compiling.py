@@ -60,7 +60,7 @@ class Compiler:
         return definition
 
     def orchestrator(self, revision: Revision) -> Orchestrator:
-        orchestrator = Orchestrator(self.definition(revision), self._runs.store)
+        orchestrator = Orchestrator(self.definition(revision), self._runs.store, self._runs.broker)
         orchestrator.runs, library = self._runs, orchestrator.library
         # A run that has begun must find the very library that is kept for it.
         key = served.identity(library.sources)
