@@ -5,9 +5,9 @@ import pytest
 from agentsandbox import ModuleRegistry
 from agentsandbox.observe import redaction
 from agentsandbox.runtime import clock as wall_clock
-from tests.servers import postgresql_server, redis_server, store_url
+from tests.servers import postgresql_server, rabbitmq_server, redis_server, store_url
 
-__all__ = ["postgresql_server", "redis_server", "store_url"]
+__all__ = ["postgresql_server", "rabbitmq_server", "redis_server", "store_url"]
 
 
 class FakeClock:

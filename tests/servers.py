@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Redis servers, started on loopback from the installed programs."""
+"""Real PostgreSQL, Redis and RabbitMQ servers, started on loopback from the installed programs."""
 
 import os
 import shutil
@@ -146,6 +146,61 @@ class RedisServer(Server):
             return False
 
 
+class RabbitServer(Server):
+    """Its listener, its distribution port and an epmd of its own are all on loopback."""
+
+    @property
+    def url(self) -> str:
+        return f"amqp://tester:s3cret@127.0.0.1:{self.port}/"
+
+    @contextmanager
+    def running(self) -> Iterator["Server"]:
+        self.epmd_port = str(free_port())
+        epmd = [find_program("epmd", "rabbitmq-server"), "-address", "127.0.0.1"]
+        with subprocess.Popen([*epmd, "-port", self.epmd_port]) as mapper:
+            try:
+                with super().running():
+                    yield self
+            finally:
+                mapper.kill()
+
+    def set_up(self) -> None:
+        pytest.importorskip("aio_pika", reason='aio-pika is missing: pip install ".[rabbitmq]"')
+        # Debian's program on the path only switches to the system's user and folders.
+        own = shutil.which("rabbitmq-server", path="/usr/lib/rabbitmq/bin")
+        self.command = [own or find_program("rabbitmq-server", "rabbitmq-server")]
+        lines = [f"listeners.tcp.1 = 127.0.0.1:{self.port}", "default_user = tester"]
+        (self.folder / "rabbitmq.conf").write_text("\n".join([*lines, "default_pass = s3cret\n"]))
+        (self.folder / "plugins").write_text("[].")
+        (self.folder / "env.conf").touch()
+        erlang = "-kernel inet_dist_use_interface {127,0,0,1} -start_epmd false"
+        settings = {
+            "CONF_ENV_FILE": self.folder / "env.conf",
+            "CONFIG_FILE": self.folder / "rabbitmq.conf",
+            "ENABLED_PLUGINS_FILE": self.folder / "plugins",
+            "MNESIA_BASE": self.folder / "data",
+            "LOG_BASE": self.folder / "logs",
+            "LOGS": "-",
+            "NODENAME": "tests@localhost",
+            "DIST_PORT": free_port(),
+            "SERVER_ADDITIONAL_ERL_ARGS": f"{erlang} +sbwt none +sbwtdcpu none +sbwtdio none",
+            # With this its script becomes the server, so that a kill reaches that.
+            "ALLOW_INPUT": "1",
+        }
+        env = {f"RABBITMQ_{name}": str(value) for name, value in settings.items()}
+        env |= {"ERL_EPMD_PORT": self.epmd_port, "ERL_EPMD_ADDRESS": "127.0.0.1"}
+        env |= {"HOME": str(self.folder), "RABBITMQ_SERVER_START_ARGS": "-noinput"}
+        self.account = {"env": os.environ | env, "stdin": subprocess.DEVNULL}
+
+    def is_ready(self) -> bool:
+        try:
+            with socket.create_connection(("127.0.0.1", self.port)) as link:
+                link.sendall(b"AMQP\x00\x00\x09\x01")
+                return bool(link.recv(1))
+        except OSError:
+            return False
+
+
 SERVERS = {"postgresql": PostgresServer, "redis": RedisServer}
 DURABLE = ["sqlite", *SERVERS]
 
@@ -170,6 +225,12 @@ def postgresql_server() -> Iterator[Server]:
 @pytest.fixture(scope="session")
 def redis_server() -> Iterator[Server]:
     with RedisServer().running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def rabbitmq_server() -> Iterator[Server]:
+    with RabbitServer().running() as server:
         yield server
 
 

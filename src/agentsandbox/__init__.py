@@ -3,6 +3,7 @@
 from agentsandbox.definition import Pipeline, PipelineNode, PipelineParser
 from agentsandbox.errors import (
     AgentSandboxError,
+    BrokerError,
     BudgetSpent,
     ConfigError,
     DataError,
@@ -46,6 +47,7 @@ from agentsandbox.values import register_value
 __all__ = [
     "AgentSandboxError",
     "BaseModule",
+    "BrokerError",
     "BudgetSpent",
     "ConfigError",
     "DataError",

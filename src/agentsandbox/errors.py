@@ -12,6 +12,7 @@ AgentSandboxError
 │   └── DataError       a value cannot be stored, read or written as asked
 ├── TemporaryError      fails an attempt, and may say when to retry
 │   └── NotYet          puts a step off, and uses up no retry
+├── BrokerError         the workers' broker cannot be reached
 ├── StoreError          the store cannot be opened, read or written
 │   └── RunBusy         another process is executing the run
 └── RunStopped          a run ended with no result
@@ -123,6 +124,10 @@ class NotYet(TemporaryError):
 
     def __init__(self, message: str, retry_after: float) -> None:
         super().__init__(message, retry_after)
+
+
+class BrokerError(AgentSandboxError):
+    """The workers' broker cannot be reached."""
 
 
 class StoreError(AgentSandboxError):

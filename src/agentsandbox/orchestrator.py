@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from agentsandbox.checks import Analysis, report_despite
 from agentsandbox.definition import (
@@ -29,6 +29,9 @@ from agentsandbox.runtime.runner import Runner
 from agentsandbox.stores import Store
 from agentsandbox.values import snapshot
 
+if TYPE_CHECKING:
+    from agentsandbox.workers import Broker
+
 Input = Mapping[str, Any] | None
 
 _logger = logging.getLogger("agentsandbox.check")
@@ -38,12 +41,14 @@ class Orchestrator:
     """Loads and checks a pipeline, or raises `PipelineError`. One serves many runs at once.
 
     `store` is a URL. By default it is `AGENTSANDBOX_STORE`, else SQLite in `.agentsandbox/`.
+    `broker` is a URL too, for nodes with `run_in: worker`. By default it is `AGENTSANDBOX_BROKER`.
     """
 
     def __init__(
         self,
         pipeline: str | PathLike[str] | Mapping[str, Any] | Pipeline | Definition,
         store: str | Store | None = None,
+        broker: "str | Broker | None" = None,
     ) -> None:
         definition = load(pipeline)
         try:
@@ -55,7 +60,7 @@ class Orchestrator:
         """What following the data through it has found."""
         self.analysis.raise_errors()
         _warn(self.analysis.warnings)
-        self.runs = Runs(store)
+        self.runs = Runs(store, broker)
         """The runs in its store."""
 
     @cached_property
@@ -79,7 +84,8 @@ class Orchestrator:
         """
         run = await self._new_run(input, run_id)
         claimed = await launch(self.runs.store, run, any_input=input is None)
-        return (await Runner(claimed, self.runs.store, Options(wait=wait)).execute()).unwrap()
+        options = Options(None, None, wait, self.runs.broker)
+        return (await Runner(claimed, self.runs.store, options).execute()).unwrap()
 
     def run_sync(
         self, input: Input = None, *, run_id: str | None = None, wait: bool | None = None
@@ -104,7 +110,7 @@ class Orchestrator:
         them to `out`. If any failed, they are the `rows` of the `RunFailed`. `key` is a column
         that must not repeat, `input` goes to every row, and `limit` does only that many more.
         """
-        options = Options(limit, out_path(out), wait)
+        options = Options(limit, out_path(out), wait, self.runs.broker)
         run = await batch_run(self.library, rows, key, input, run_id, limit, options.out)
         await self._check(run)
         runner = Runner(await launch(self.runs.store, run), self.runs.store, options)
@@ -174,11 +180,17 @@ class Orchestrator:
         except DataError as error:
             raise InputError(Problem(str(error))) from None
         run = Run(run_id, named, self.library, given)
-        if self.analysis.depends_on_start:
+        if self.analysis.depends_on_start or self.library.uses_workers:
             await self._check(run)
         return run
 
     async def _check(self, run: Run) -> None:
+        if self.library.uses_workers:
+            from agentsandbox.runtime.remote import NO_BROKER
+
+            if not self.runs.broker:
+                raise InputError(NO_BROKER)
+            await self.runs.broker.check()
         try:
             if run.batch and run.rows is not None:
                 _warn(self.analysis.check_rows(run.input, run.batch["columns"], run.rows.as_given))

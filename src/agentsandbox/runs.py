@@ -1,9 +1,10 @@
 """The runs in a store, by id, and the ways to move them."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
 from agentsandbox.definition import Definition, Pipeline, load
@@ -23,6 +24,9 @@ from agentsandbox.runtime.runner import Runner
 from agentsandbox.stored_runs import StoredRuns
 from agentsandbox.stores import FINISHED, Store
 
+if TYPE_CHECKING:
+    from agentsandbox.workers import Broker
+
 PipelineSource = str | PathLike[str] | Mapping[str, Any] | Pipeline | Definition
 Out = str | PathLike[str] | None
 
@@ -38,8 +42,14 @@ class Runs(StoredRuns):
     the budget of the pipeline that this node nests.
     """
 
-    def __init__(self, store: str | Store | None = None) -> None:
+    def __init__(
+        self, store: str | Store | None = None, broker: "str | Broker | None" = None
+    ) -> None:
         super().__init__(store)
+        broker = broker or os.environ.get("AGENTSANDBOX_BROKER") or None
+        self._owns_broker = isinstance(broker, str)
+        self.broker = _open_broker(broker) if isinstance(broker, str) else broker
+        """For `run_in: worker`."""
         self._handles: WeakSet[RunHandle] = WeakSet()
 
     async def resume(
@@ -163,6 +173,7 @@ class Runs(StoredRuns):
 
     def in_background(self, claimed: Claim, options: Options) -> RunHandle:
         """Executes a run until it stops, or until `close`."""
+        options.fleet = self.broker
         self._handles.add(handle := RunHandle(Runner(claimed, self.store, options)))
         return handle
 
@@ -171,6 +182,8 @@ class Runs(StoredRuns):
         going = [handle.interrupt() for handle in self._handles if not handle.done]
         # A run's own error belongs to whoever waits on its handle.
         await asyncio.gather(*going, return_exceptions=True)
+        if self.broker and self._owns_broker:
+            await self.broker.close()
         await self.store.close()
 
     async def __aenter__(self) -> Self:
@@ -188,6 +201,12 @@ def _replay_anyhow(history: History) -> Run:
         return replay(history, bound=False)
     except (DataError, PipelineError):
         return replay(readable(history), bound=False)
+
+
+def _open_broker(url: str) -> "Broker":
+    from agentsandbox.workers import open_broker
+
+    return open_broker(url)
 
 
 def _loaded(pipeline: PipelineSource | None) -> Definition | None:

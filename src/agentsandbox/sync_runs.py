@@ -46,8 +46,8 @@ async def _stopped(handle: RunHandle) -> RunResult:
 class SyncRuns:
     """The methods of `Runs`, with no `await`. One that moves a run returns when that stops."""
 
-    def __init__(self, store: str | Store | None = None) -> None:
-        self.runs = Runs(store)
+    def __init__(self, store: str | Store | None = None, broker: str | None = None) -> None:
+        self.runs = Runs(store, broker)
 
     find = _blocking(Runs.find)
     show = _blocking(Runs.show)

@@ -190,7 +190,7 @@ def test_all_problems_are_reported_in_file_order(write, problems):
         ({"output_to_context": "k", "config": {"output_to_context": "k"}}, "both in"),
         ({"cache": True}, "is not a duration"),
         ({"at_most_once": "yes"}, "neither true nor false"),
-        ({"run_in": "worker"}, "not supported in this version"),
+        ({"run_in": "cloud"}, "worker"),
     ],
 )
 def test_a_mistake_in_a_node_is_one_problem(problems, keys, words):

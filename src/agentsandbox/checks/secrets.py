@@ -57,7 +57,8 @@ def demanding_nodes(library: Library) -> Iterator[tuple[Definition, Node]]:
         for node in program.plan.nodes:
             model = node.binding.signature and node.binding.signature.model
             asks = model and model.lacking.__qualname__ != ModuleConfig.lacking.__qualname__
-            if asks and node.spec.when is not False and not node.is_agent:
+            here = asks and node.binding.run_in != "worker"
+            if here and node.spec.when is not False and not node.is_agent:
                 yield program.plan.definition, node
 
 

@@ -23,6 +23,7 @@ COMMANDS = (
     *("inbox", "answer", "signal", "check", "test", "graph", "modules", "schema"),
     *("serve", "token"),
     "host",
+    "worker",
     "mcp",
 )
 """In the order of the help. Each is a file in `commands`, and returns its exit code."""

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -10,6 +12,8 @@ from agentsandbox.definition import parse_scalar
 from agentsandbox.observe.metrics import serve_metrics
 
 F = TypeVar("F", bound=Callable[..., object])
+
+_BROKER = "AGENTSANDBOX_BROKER"
 
 
 def _set_json(ctx: click.Context, _: click.Parameter, given: bool) -> None:
@@ -32,6 +36,14 @@ def _serve_metrics(ctx: click.Context, _: click.Parameter, port: int | None) -> 
             console.say(f"Metrics are at http://127.0.0.1:{metrics.port}/metrics")
 
 
+def _set_broker(ctx: click.Context, _: click.Parameter, url: str | None) -> None:
+    """Through the variable, which is where every `Runs` of the command looks."""
+    if url and not ctx.resilient_parsing:
+        before, os.environ[_BROKER] = os.environ.get(_BROKER), url
+        restore = partial(os.environ.update, {_BROKER: before or ""})
+        ctx.find_root().call_on_close(restore if before else partial(os.environ.pop, _BROKER))
+
+
 def _read_budget(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
     budget: dict[str, Any] = {}
     for pair in (pair for text in texts for pair in text.split(",")):
@@ -49,7 +61,7 @@ log_format_option = click.option(
     expose_value=False,
     help="With json, log each step, and make every line on standard error a JSON object.",
 )
-_metrics_option = click.option(
+metrics_option = click.option(
     "--metrics-port",
     metavar="PORT",
     type=click.IntRange(0, 65535),
@@ -78,6 +90,14 @@ store_option = click.option(
     help="Where runs are kept: memory://, sqlite:///PATH, postgresql://... or redis://... "
     "By default $AGENTSANDBOX_STORE, else SQLite in .agentsandbox/.",
 )
+broker_option = click.option(
+    "--broker",
+    metavar="URL",
+    expose_value=False,
+    callback=_set_broker,
+    help="For run_in: worker: redis://..., amqp://..., or either after celery+. "
+    "By default $AGENTSANDBOX_BROKER.",
+)
 pipeline_option = click.option("--pipeline", metavar="FILE", help="Move to this edited definition.")
 budget_option = click.option(
     "--budget",
@@ -99,8 +119,8 @@ def moving_options(command: F) -> F:
     wait = click.option(
         "--wait", is_flag=True, help="Stay for answers, signals and long sleeps; do not exit 3."
     )
-    observed = log_format_option(_metrics_option(command))
-    return wait(store_option(json_option(quiet_option(observed))))
+    observed = log_format_option(metrics_option(command))
+    return wait(store_option(broker_option(json_option(quiet_option(observed)))))
 
 
 def row_options(command: F) -> F:

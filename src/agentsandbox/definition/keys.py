@@ -8,10 +8,6 @@ from agentsandbox.definition.model import Goto, NodeSpec, PipelineSpec, Settings
 from agentsandbox.definition.scalars import show
 from agentsandbox.errors import did_you_mean
 
-NOT_SUPPORTED = {
-    "run_in: worker": "Use inline, thread or process.",
-}
-
 # What other tools call the same things; no likeness of spelling would find these.
 _SYNONYMS = {
     **dict.fromkeys(["steps", "nodes", "tasks", "jobs"], "modules"),
@@ -66,10 +62,6 @@ def report(document: Document, where: Where, predicate: str, remedy: str) -> Non
 def report_mistake(document: Document, where: Where, mistake: Mistake) -> None:
     where = (*where, *mistake.inside)
     value = document.at(where)
-    setting = f"{where[-1]}: {value}" if isinstance(value, str) else ""
-    if setting in NOT_SUPPORTED:
-        _report_unsupported(document, where, setting)
-        return
     remedy = mistake.remedy
     shown = "a value" if mistake.private else show(value)
     if isinstance(value, str) and "{{" in value and not mistake.private:
@@ -94,16 +86,8 @@ def subject(document: Document, where: Where) -> tuple[str, str]:
     return owner, "".join(steps).removeprefix(".")
 
 
-def _report_unsupported(document: Document, where: Where, setting: str) -> None:
-    predicate = f'uses "{setting}", which is not supported in this version.'
-    report(document, where, predicate, NOT_SUPPORTED[setting])
-
-
 def _report_unknown(document: Document, model: type, written: dict[Any, Any], where: Where) -> None:
     key = str(where[-1])
-    if key in NOT_SUPPORTED and model in (PipelineSpec, NodeSpec, Settings):
-        _report_unsupported(document, where, key)
-        return
     name = subject(document, (*where[:-1], key))[1]
     report(document, where, f"has the unknown key {show(name)}.", _advise(model, written, key))
 

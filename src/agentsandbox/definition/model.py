@@ -11,7 +11,7 @@ from pydantic_core import core_schema
 from agentsandbox.definition import forms, trigger_forms
 
 Reducer = Literal["append", "merge", "sum", "max", "min"]
-RunIn = Literal["inline", "thread", "process"]
+RunIn = Literal["inline", "thread", "process", "worker"]
 
 _ORDINARY = frozenset({"id", "type", "next", "description", "config", "input", "when"})
 _AS_GIVEN = GetPydanticSchema(lambda *_: core_schema.any_schema())
@@ -153,7 +153,7 @@ class Settings:
         Literal["abort", "continue", "skip"] | Goto | None, forms.error_policy(Goto)
     ] = None
     """What follows the last failed attempt: abort, continue, skip or {goto: id}."""
-    run_in: Annotated[RunIn | None, forms.one_of("inline", "thread", "process")] = None
+    run_in: Annotated[RunIn | None, forms.one_of("inline", "thread", "process", "worker")] = None
     """Where the module runs: on the event loop, in a thread or in a child process."""
     priority: Annotated[int | None, forms.whole_number(None)] = None
     """Higher starts first when slots are short."""

@@ -130,6 +130,14 @@ class Defined(Event):
 
 
 @dataclass(slots=True)
+class Pinned(Event):
+    """From now on the run takes this version of a type whose code only workers have."""
+
+    type: str
+    version: str
+
+
+@dataclass(slots=True)
 class Interrupted(Event):
     """The process stopped its attempts on purpose, so they do not count as crashes."""
 

@@ -19,6 +19,7 @@ from agentsandbox.engine.events import (
     Overridden,
     Passed,
     PastReturn,
+    Pinned,
     Resumed,
     Retried,
     Retrying,
@@ -58,6 +59,8 @@ class Machine(Flow):
     nested pipelines that `Entered` events name. `rows` are those of a batch, each as a pair
     of its context keys and its input.
     """
+
+    versions: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -186,6 +189,9 @@ class Machine(Flow):
     def _noted(self, step: LiveStep, event: Blocked | Defined | Heard) -> None:
         """These are the runner's own business."""
 
+    def _pinned(self, root: LiveStep, event: Pinned) -> None:
+        self.versions = {**self.versions, event.type: event.version}
+
     def _retried(self, root: LiveStep, event: Retried) -> None:
         for step in self.steps.values() if event.afresh else ():
             if isinstance(step, Nest):
@@ -246,6 +252,7 @@ _HANDLERS: dict[type[Event], Callable[[Machine, Any, Any], None]] = {
     Heard: Machine._noted,
     Blocked: Machine._noted,
     Defined: Machine._noted,
+    Pinned: Machine._pinned,
     Retried: Machine._retried,
     Overridden: Machine._overridden,
     Interrupted: Machine._cut_off,

@@ -17,7 +17,7 @@ def gather(entries: Sequence[str], names: Sequence[str]) -> dict[str, Signature]
     """The types in `names`, or else those that importing `entries` registers."""
     before = ModuleRegistry.registered()
     for entry in entries:
-        _import(entry)
+        import_given(entry)
     if names:
         return {name: _servable(_named(name)) for name in names}
     added = ModuleRegistry.registered() - before
@@ -28,7 +28,7 @@ def gather(entries: Sequence[str], names: Sequence[str]) -> dict[str, Signature]
     return {name: _servable(each) for name in known_as if (each := _named(name)) in added}
 
 
-def _import(entry: str) -> None:
+def import_given(entry: str) -> None:
     if entry.endswith((".yaml", ".yml", ".json")):
         raise InputError(Problem(f"{entry} is not Python.", 'Name the files in its "imports".'))
     try:

@@ -3,18 +3,17 @@
 import asyncio
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field
-from inspect import isawaitable
 from uuid import uuid4
 
 from agentsandbox.errors import ConfigError, DataError, NotYet, PermanentError
 from agentsandbox.modules.builtin.remote.protocol import Call, Failure, Reply
 from agentsandbox.modules.signatures import MissingArgument, Signature
 from agentsandbox.modules.step import DONE, Step
-from agentsandbox.runtime.attempts import Outcome, conclude
+from agentsandbox.runtime.attempts import Outcome
+from agentsandbox.runtime.calling import make_call
 from agentsandbox.runtime.configs import check_config
 from agentsandbox.runtime.context import NEXT_TARGET, StepContext
 from agentsandbox.runtime.failures import Fault
-from agentsandbox.runtime.threads import ThreadCall
 
 _REPEATABLE = (
     'the module has a point of no return, but its node says "idempotent: true", '
@@ -96,14 +95,8 @@ async def _attempt(signature: Signature, call: Call, step: Step) -> Outcome | Fa
     except MissingArgument as error:
         cause = f'it needs "{error.name}". Add that to the node\'s "values" or "config".'
         raise ConfigError(cause) from None
-    if signature.is_async:
-        returned = work()
-    else:
-        returned, failure = await ThreadCall(work)
-        if failure:
-            return Fault.of(failure)
-    outcome = conclude(await returned if isawaitable(returned) else returned, context)
-    if outcome.edits or outcome.target is not None:
+    outcome = await make_call(work, signature.is_async, context)
+    if isinstance(outcome, Outcome) and (outcome.edits or outcome.target is not None):
         key = outcome.edits[0][0] if outcome.edits else NEXT_TARGET
         raise DataError(
             f'it changed self.context["{key}"], but a service cannot write to its caller\'s '

@@ -64,7 +64,7 @@ class ModuleType:
     @property
     def bare_name(self) -> str:
         """Its name with no version."""
-        return match[2] if (match := _VERSIONED.fullmatch(self.name)) else self.name
+        return without_version(self.name)
 
     @property
     def builtin(self) -> bool:
@@ -186,12 +186,20 @@ class ModuleRegistry:
 
     @classmethod
     def _highest(cls, name: str) -> ModuleType | None:
-        versions = {
-            tuple(map(int, match[1].split("."))): entry
-            for known, entry in cls._users.items()
-            if (match := _VERSIONED.fullmatch(known)) and match[2] == name
-        }
-        return versions[max(versions)] if versions else None
+        return cls._users.get(highest_version(name, cls._users) or "")
+
+
+def without_version(name: str) -> str:
+    return match[2] if (match := _VERSIONED.fullmatch(name)) else name
+
+
+def highest_version(name: str, among: Collection[str]) -> str | None:
+    versions = {
+        tuple(map(int, match[1].split("."))): known
+        for known in among
+        if (match := _VERSIONED.fullmatch(known)) and match[2] == name
+    }
+    return versions[max(versions)] if versions else None
 
 
 @cache

@@ -24,6 +24,14 @@ class PoolLoad(NamedTuple):
     limit: int
 
 
+class FleetLoad(NamedTuple):
+    queued: int
+    """This process's attempts that wait for a worker."""
+    busy: int
+    slots: int
+    """Of all the broker's workers."""
+
+
 class Loaded(Protocol):
     def load(self) -> RunLoad:
         """Any thread may call it."""
@@ -31,5 +39,8 @@ class Loaded(Protocol):
 
 runs: dict[Loaded, None] = {}
 """Those in flight, while anyone is subscribed."""
+
+fleets: dict[object, Callable[[], FleetLoad]] = {}
+"""By the connection to a broker."""
 
 pools: dict[str, Callable[[], PoolLoad]] = {}

@@ -21,6 +21,8 @@ from agentsandbox.runtime.rendering import nearest
 from agentsandbox.runtime.threads import AsyncThreadCall, ThreadCall
 from agentsandbox.values import snapshot
 
+_ELSEWHERE = frozenset({"process", "worker"})
+
 
 @dataclass(slots=True)
 class Outcome:
@@ -79,8 +81,8 @@ class Attempt(Ticket):
         binding: Binding = step.node.binding
         signature = binding.signature
         assert signature
-        if binding.run_in == "process":
-            return await self._in_process(binding, about(self))
+        if binding.run_in in _ELSEWHERE:
+            return await self._elsewhere(binding, about(self))
         context = StepContext(self) if signature.is_class else None
         with self.lock:
             try:
@@ -111,7 +113,11 @@ class Attempt(Ticket):
     def _step(self) -> Step:
         return self._about(self)
 
-    async def _in_process(self, binding: Binding, about: Step) -> Outcome | Fault:
+    async def _elsewhere(self, binding: Binding, about: Step) -> Outcome | Fault:
+        if binding.run_in == "worker":
+            from agentsandbox.runtime.remote import on_worker
+
+            return await on_worker(self, about)
         from agentsandbox.runtime.processes import call_in_process
 
         assert binding.signature

@@ -19,6 +19,7 @@ from agentsandbox.templates import Compiled, compile_condition, compile_expressi
 
 if TYPE_CHECKING:
     from agentsandbox.definition.provenance import Provenance
+    from agentsandbox.runtime.remote import Remote
 
 
 @dataclass(slots=True)
@@ -64,6 +65,8 @@ class Binding:
     """Whether the data is followed through that pipeline before it starts."""
     closing: Callable[[Nest], Any] | None = None
     """In place of `output`, for the root of a generated pipeline."""
+    remote: "Remote | None" = None
+    """For a node that runs on a worker."""
     provenance: "Provenance | None" = None
     """For a node that nests a pipeline, that of its own."""
 
@@ -115,7 +118,7 @@ class Binder:
         """Nodes that differ only in their place in the graph share a binding."""
         spec = node.spec
         settings = _settings(spec) if node.kind is MODULE or node.kind is SET else None
-        if settings is None or node.policy.shared:
+        if settings is None or node.policy.shared or node.policy.run_in == "worker":
             self._bind_anew(node, signature)
         elif shared := self._shared.get((spec.type, settings)):
             node.binding = shared
@@ -145,6 +148,10 @@ class Binder:
             binding.reads += [p.name for p in signature.parameters if p.name not in spec.config]
             self._configure(node, binding, signature)
             binding.varies = bool(binding.templates)
+            if binding.run_in == "worker":
+                from agentsandbox.runtime.remote import bind_remote
+
+                bind_remote(node, self.definition, self._declared)
         if node.policy.cache or node.policy.at_most_once:
             self._check_repetition(node, binding)
         if node.policy.shared:

@@ -1,7 +1,7 @@
 """`cache`: an attempt's outcome, reused for the same code, config, input and arguments."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
 from agentsandbox.engine.outcomes import visible
@@ -27,10 +27,12 @@ async def recall_or_make(
     make: Callable[[], Awaitable[Outcome | Fault]],
     store: Store,
     journal: Journal | None,
+    known: tuple[str, Collection[str] | None] | None = None,
 ) -> Outcome | Fault:
+    """`known` is the key and the module's `reads`, where only a worker could tell them."""
     seconds, signature = attempt.step.node.policy.cache, attempt.step.node.binding.signature
     with attempt.lock:
-        key = _key(attempt.step, signature)
+        key, reads = known or (_key(attempt.step, signature), signature.reads)
     if data := await store.recall(key):
         # An entry whose class, secret or key is gone is as good as none.
         with suppress(DataError, ConfigError, StoreError):
@@ -43,7 +45,7 @@ async def recall_or_make(
                 return Outcome(*parts)
     outcome = await make()
     if isinstance(outcome, Outcome) and not attempt.over and type(outcome.result) is not Wait:
-        if undeclared := [name for name in outcome.read if name not in (signature.reads or ())]:
+        if undeclared := [name for name in outcome.read if name not in (reads or ())]:
             raise ConfigError(f'it has a "cache", but read "{undeclared[0]}". Add that to `reads`.')
         if attempt.step.node.routes:
             # It raises for a route that is not declared, which would fail every later run too.

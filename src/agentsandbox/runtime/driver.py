@@ -1,12 +1,13 @@
 """Carries out the machine's commands."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from agentsandbox.engine.events import Event, Opened, Passed
+from agentsandbox.engine.events import Event, Opened, Passed, PastReturn
 from agentsandbox.engine.graph import MODULE, ROUTER
 from agentsandbox.engine.steps import (
     BACKOFF,
@@ -16,6 +17,7 @@ from agentsandbox.engine.steps import (
     FAILING,
     OPEN,
     READY,
+    RUNNING,
     WAITING,
     Batch,
     LiveStep,
@@ -36,6 +38,9 @@ from agentsandbox.runtime.supervisor import Supervisor, TracedSupervisor
 from agentsandbox.runtime.waiting import Waits
 from agentsandbox.stores import Letter, Store
 
+if TYPE_CHECKING:
+    from agentsandbox.runtime.remote import Fleet
+
 MAX_CRASHES = 5
 _COMMANDS_AT_A_TIME = 256
 
@@ -49,6 +54,7 @@ class Options:
     wait: bool | None = None
     """What to stay for when nothing else is left to do. True: everything. False: sleeps that end
     within a minute. None: all sleeps, and questions and signals that expire within a minute."""
+    fleet: "Fleet | None" = None
 
 
 class Part(Protocol):
@@ -67,6 +73,9 @@ P = TypeVar("P", bound=Part)
 class Driver:
     winding_down = False
     """Whether a budget has refused a call, so that nothing more may start."""
+    cut_off: dict[LiveStep, bool] | None = None
+    """The steps that an earlier process may have left on a worker, each with whether it was past
+    its point of no return."""
 
     def __init__(self, recorder: Recorder, store: Store, options: Options) -> None:
         self.recorder, self.run, self.machine = recorder, recorder.run, recorder.machine
@@ -75,7 +84,7 @@ class Driver:
         self.stopped = False
         self.only_waits = False
         """Whether, when it stopped, it had steps that wait and nothing else to do."""
-        self._rows_left, self._patient = options.limit, options.wait
+        self._rows_left, self._patient, self.fleet = options.limit, options.wait, options.fleet
         self._parts: list[Part] = []
         # A resumed run may have steps that are suspected of killing their process.
         limited = self.run.shared.has_limits or self.run.batch or self.machine.root.attempts
@@ -96,6 +105,11 @@ class Driver:
     @cached_property
     def waits(self) -> Waits:
         return self._add(Waits(self.recorder, Alarms(self._act), self.wake, self._patient))
+
+    @cached_property
+    def deaths(self) -> Counter[str]:
+        """Of workers, by the path of the step that they had."""
+        return Counter()
 
     def _add(self, part: P) -> P:
         self._parts.append(part)
@@ -210,6 +224,8 @@ class Driver:
 
     def start(self, attempt: Attempt) -> None:
         self.supervisor.start(attempt)
+        if self.cut_off:
+            self._stay_past_return(attempt.step)
 
     def wants_item(self, batch: Batch) -> bool:
         spent = batch is self.machine.batch and self._rows_left == 0
@@ -235,6 +251,8 @@ class Driver:
             self.backoffs.set(step, step.wake_at, self._begin)
         elif state is WAITING:
             self.waits.park(step)
+        elif state is CUT_OFF and step.node.binding and step.node.binding.run_in == "worker":
+            self._rejoin(step)
         elif state is CUT_OFF and step.past_return:
             self.recorder.doubt(step)
         elif state is CUT_OFF and step.crashes >= MAX_CRASHES:
@@ -250,6 +268,17 @@ class Driver:
             self.limits.feed(step)
         elif state is OPEN and isinstance(step, Nest):
             self._set_deadline(step)
+
+    def _rejoin(self, step: LiveStep) -> None:
+        """Its next attempt looks for the last one first, which did not die with this run."""
+        self.cut_off = self.cut_off or {}
+        self.cut_off[step] = step.past_return
+        self._begin(step)
+        self._stay_past_return(step)
+
+    def _stay_past_return(self, step: LiveStep) -> None:
+        if self.cut_off and self.cut_off.get(step) and step.state is RUNNING:
+            self.recorder.apply(PastReturn(step.path, clock.now()))
 
     def _begin(self, step: LiveStep) -> None:
         node, recorder = step.node, self.recorder

@@ -21,6 +21,12 @@ def input_of(step: LiveStep) -> Any:
     return _from_context(step, binding) if binding.input_path else step.input
 
 
+def unrendered_input(step: LiveStep, whole: bool) -> Any:
+    """Of a node with no `input`, for a module that the binding may only stand for."""
+    binding: Binding = step.node.binding
+    return _from_context(step, binding, whole) if binding.input_path else step.input
+
+
 def own_input(step: LiveStep) -> Given:
     """The input for an event to record, if it is not just what the predecessors gave."""
     binding: Binding = step.node.binding
@@ -35,7 +41,7 @@ def own_input_if_any(step: LiveStep) -> Given:
         return None
 
 
-def _from_context(step: LiveStep, binding: Binding) -> Any:
+def _from_context(step: LiveStep, binding: Binding, whole: bool | None = None) -> Any:
     key, *path = binding.input_path
     asked = f'"input_from_context" names "{".".join(binding.input_path)}"'
     try:
@@ -49,10 +55,9 @@ def _from_context(step: LiveStep, binding: Binding) -> Any:
             remedy = did_you_mean(name, map(str, fields))
             raise DataError(f'{asked}, but there is no "{name}" in it. {remedy}'.rstrip())
         value = fields[name]
-    signature = binding.signature
-    if not path and signature and signature.is_class and not signature.module.builtin:
-        return _with_its_dict(step, key, value)
-    return value
+    if whole is None and (signature := binding.signature):
+        whole = signature.is_class and not signature.module.builtin
+    return _with_its_dict(step, key, value) if whole and not path else value
 
 
 def _with_its_dict(step: LiveStep, key: str, value: Any) -> Any:

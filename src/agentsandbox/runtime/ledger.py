@@ -68,6 +68,10 @@ class Ledger:
                 return Refused(step.path, clock.now(), cause, _name(nest), "cost", None)
         return None
 
+    def limits(self, step: LiveStep) -> bool:
+        """Whether a call of the step's could be refused."""
+        return bool(self.refusal or next(self._budgets(step), None))
+
     def _budgets(self, step: LiveStep) -> Iterator[tuple[Nest, Limits]]:
         for nest in reversed(list(and_outer(step))):
             if isinstance(nest, Nest) and nest.plan:

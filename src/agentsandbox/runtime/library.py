@@ -104,11 +104,16 @@ class Library:
         plans = (self.main.plan, *self.plans.values())
         return any(plan.definition.spec.budget for plan in plans) or any(
             signature.waits
-            or node.policy.run_in == "process"
+            or node.policy.run_in in ("process", "worker")
             or (node.kind is PIPELINE and node.binding.templates)
             for node in nodes
             if (signature := node.binding.signature)
         )
+
+    @cached_property
+    def uses_workers(self) -> bool:
+        nodes = (node for each in (self.main, *self.nested.values()) for node in each.plan.nodes)
+        return any(node.binding and node.binding.run_in == "worker" for node in nodes)
 
     @cached_property
     def exposure(self) -> str | None:

@@ -93,6 +93,7 @@ def _compile(
         "take_input": [name for name, signature in signatures.items() if signature.takes_input],
         "controls": [name for name, kind in kinds.items() if kind is not MODULE],
         **served,
+        **_spellings_for_workers(plan),
     }
     return Program(plan, source | {"generated": True} if generated else source)
 
@@ -131,6 +132,8 @@ def restore_program(source: Mapping[str, Any], bound: bool = True) -> Program:
         if bound:
             raise
     definition = reload(decode(source["definition"]), file, folder)
+    for where, text in source.get("spellings", ()):
+        definition.document.spellings[tuple(where)] = text
     if "provenance" in source:
         from agentsandbox.definition.provenance import Provenance
 
@@ -240,6 +243,11 @@ def _resolve(
                 continue
             cause, remedy = 'which is not in "allow".', f"Use only: {', '.join(sorted(allow))}."
         except KeyError:
+            if not own and _only_on_workers(definition, name):
+                from agentsandbox.runtime.remote import absent_signature
+
+                signatures[name] = absent_signature(wanted)
+                continue
             cause = "but no module has that name."
             advice = 'List the file that registers it under "imports"; see `agentsandbox modules`.'
             remedy = did_you_mean(wanted, ModuleRegistry.names(), advice)
@@ -248,6 +256,23 @@ def _resolve(
         cause = f'node "{spec.id}" has the type "{wanted}", {cause}'
         problems[name] = definition.problem((*where, "type"), cause, remedy)
     return signatures, list(problems.values())
+
+
+def _only_on_workers(definition: Definition, name: str) -> bool:
+    default = definition.spec.defaults.run_in
+    nodes = (spec for spec, _ in walk(definition.spec.modules) if spec.type == name)
+    return all((spec.run_in or default) == "worker" for spec in nodes)
+
+
+def _spellings_for_workers(plan: Plan) -> dict[str, Any]:
+    """Only a worker can tell whether `007` is text, so a run keeps how it was typed."""
+    typed = [
+        [[*node.where, "config", key], text]
+        for node in (plan.nodes if plan.definition.document.spellings else ())
+        if node.binding.remote
+        for key, text in node.binding.remote.spellings.items()
+    ]
+    return {"spellings": typed} if typed else {}
 
 
 def _kind(signature: Signature) -> Kind:

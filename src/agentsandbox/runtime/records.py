@@ -42,6 +42,7 @@ _EVENTS: dict[int, type[Event]] = {
     18: events.Spent,
     19: events.Refused,
     20: events.Budgeted,
+    21: events.Pinned,
 }
 _LAYOUTS = {
     cls: (code, attrgetter(*(field.name for field in fields(cls)))) for code, cls in _EVENTS.items()

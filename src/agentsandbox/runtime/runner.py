@@ -2,11 +2,12 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agentsandbox.engine.events import Cancelled, Interrupted, Resumed
 from agentsandbox.engine.steps import WAITING
-from agentsandbox.errors import RunBusy, StoreError
+from agentsandbox.errors import InputError, RunBusy, StoreError
 from agentsandbox.observe import load
 from agentsandbox.runtime import clock, collector
 from agentsandbox.runtime.batches import refuse_to_overwrite
@@ -101,6 +102,10 @@ class Runner:
             # All of them first, so that a cancel is seen before any step starts.
             for letter in self._letters:
                 self.driver.waits.deliver(letter)
+            if self.run.shared.uses_workers and not (self.driver.fleet or self.run.machine.ending):
+                from agentsandbox.runtime.remote import NO_BROKER
+
+                raise InputError(NO_BROKER)
             self.driver.wake()
             await self.driver.settled
             if self.driver.winding_down and not (self._interrupted or self.run.machine.ending):
@@ -130,7 +135,7 @@ class Runner:
             return False
         self.watchers.end("waiting")
         # A run that has come to wait has opened all the rows that it may.
-        self._take(claimed, Options(0, self._options.out, self._options.wait))
+        self._take(claimed, replace(self._options, limit=0))
         if self._interrupted:
             self.driver.stop()
         return True

@@ -81,7 +81,7 @@ class Supervisor:
             attempt.deadline = began + timeout
         outcome: Outcome | Fault
         try:
-            if policy.cache:
+            if policy.cache and step.node.binding.run_in != "worker":
                 from agentsandbox.runtime.caching import recall_or_make
 
                 outcome = await recall_or_make(
@@ -102,7 +102,7 @@ class Supervisor:
         if now - attempt.woke > STALL_SECONDS:
             self.stalled(attempt, now)
         # A step that blocks the event loop keeps timers from ringing, so the time is checked here.
-        if timeout and now > began + timeout:
+        if timeout and now > began + timeout and attempt.deadline:
             outcome = Fault.timeout(timeout)
         with recorder.lock:
             self._finish(attempt)

@@ -15,7 +15,7 @@ from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.program import Program, compile_program
 from agentsandbox.testing.names import Directory, nodes_in
 from agentsandbox.testing.script import Call, Mock, Origin, Reply
-from agentsandbox.testing.standins import scripted, stand_in
+from agentsandbox.testing.standins import kept_here, scripted, stand_in
 from agentsandbox.testing.turns import Turns, seconds
 from agentsandbox.values import snapshot
 
@@ -177,5 +177,7 @@ class MockedLibrary(Library):
                 continue
             if self._mocks.is_scripted(path, node):
                 scripted(node, program.plan.definition)
+            if node.binding.run_in == "worker":
+                kept_here(node)
             if node.kind is PIPELINE:
                 self._paths[id(node.binding)] = path

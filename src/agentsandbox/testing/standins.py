@@ -36,6 +36,15 @@ def stand_in(node: Node, definition: Definition, respond: Respond) -> None:
     node.policy = replace(node.policy, cache=0, run_in="inline")
 
 
+def kept_here(node: Node) -> None:
+    """A case needs no broker, so what would run on a worker runs in its own process."""
+    run_in = "inline" if node.binding.signature.is_async else "thread"
+    node.binding, node.policy = (
+        replace(node.binding, run_in=run_in),
+        replace(node.policy, run_in=None),
+    )
+
+
 def scripted(node: Node, definition: Definition) -> None:
     """For a node that a scripted model answers, which needs no secrets and must stay in reach."""
     node.binding = binding = replace(node.binding, run_in="inline")

@@ -138,7 +138,10 @@ def _of_workers(runs: list[load.RunLoad]) -> Iterator[Metric]:
         unfinished, limits[name] = read()
         busy[name] = min(unfinished, limits[name])
         queued[name] += unfinished - busy[name]
-    about = "Attempts that are queued for a slot, a thread or a process."
+    for fleet in [read() for read in list(load.fleets.values())]:
+        queued["worker"] += fleet.queued
+        busy["worker"], limits["worker"] = fleet.busy, fleet.slots
+    about = "Attempts that are queued for a slot, a thread, a process or a worker."
     yield _gauge("worker_queue_size", about, "queue", queued)
     yield _gauge("agentsandbox_workers_busy", "Attempts that are running.", "pool", busy)
     yield _gauge("agentsandbox_workers_limit", "How many may run at once.", "pool", limits)

@@ -170,15 +170,15 @@ class Spans:
 
 
 @contextmanager
-def continued(headers: Mapping[str, str]) -> Iterator[None]:
-    """In a worker process, which may be killed at any time after its attempt."""
+def continued(headers: Mapping[str, str], flush: bool = True) -> Iterator[None]:
+    """`flush` is for a process that may be killed at any time after its attempt."""
     token = context.attach(_W3C.extract(headers, Context()))
     try:
         yield
     finally:
         context.detach(token)
-        if flush := getattr(trace.get_tracer_provider(), "force_flush", None):
-            flush(_WORKER_FLUSH_MILLISECONDS)
+        if flush and (send := getattr(trace.get_tracer_provider(), "force_flush", None)):
+            send(_WORKER_FLUSH_MILLISECONDS)
 
 
 def _end(span: Span, event: RunEvent) -> None:

@@ -67,6 +67,17 @@ def _log_levels() -> dict[str, int]:
     return {"": logging.root.level, **levels}
 
 
+def handle_record(fields: dict[str, Any], root_only: bool = False) -> None:
+    """Logs what a step has logged in another process."""
+    logger, record = logging.getLogger(fields["name"]), logging.makeLogRecord(fields)
+    if not logger.isEnabledFor(record.levelno):
+        return
+    if not root_only:
+        logger.handle(record)
+    elif logging.root.handlers:
+        logging.root.handle(record)
+
+
 class Services:
     """What a worker can have its parent do, through `Parent.tell` and `Parent.ask`.
 
@@ -100,13 +111,7 @@ class Services:
         self._step.emit(unpack(parcel))
 
     def log(self, fields: dict[str, Any], root_only: bool) -> None:
-        logger, record = logging.getLogger(fields["name"]), logging.makeLogRecord(fields)
-        if not logger.isEnabledFor(record.levelno):
-            return
-        if not root_only:
-            logger.handle(record)
-        elif logging.root.handlers:
-            logging.root.handle(record)
+        handle_record(fields, root_only)
 
     def secret(self, value: str, name: str, folder: str, passing: bool) -> None:
         redaction.remember_secret(value, name, folder, passing)

@@ -119,10 +119,7 @@ class LogRelay(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            fields = vars(record) | {"msg": record.getMessage(), "args": None, "exc_info": None}
-            if record.exc_info:
-                fields["exc_text"] = logging.Formatter().formatException(record.exc_info)
-            sent = self._parent.tell("log", _plain(fields), self._was_handled(record))
+            sent = self._parent.tell("log", record_fields(record), self._was_handled(record))
             if not sent and logging.lastResort:
                 logging.lastResort.handle(record)
         except Exception:
@@ -136,6 +133,14 @@ class LogRelay(logging.Handler):
                 return True
             logger = logger.parent
         return False
+
+
+def record_fields(record: logging.LogRecord) -> Any:
+    """As another process can take it; see `handle_record`."""
+    fields = vars(record) | {"msg": record.getMessage(), "args": None, "exc_info": None}
+    if record.exc_info:
+        fields["exc_text"] = logging.Formatter().formatException(record.exc_info)
+    return _plain(fields)
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,133 @@
+"""Lets a Celery app take steps, beside its own tasks.
+
+A ticket is a Celery task, which lasts as long as its job, so Celery's concurrency is the number of
+slots. Each process of the pool has one of our workers, on a thread, for all the rest.
+"""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from agentsandbox.errors import InputError, Problem
+from agentsandbox.modules.registry import ModuleRegistry
+from agentsandbox.modules.signatures import Signature
+from agentsandbox.modules.step import Step
+from agentsandbox.workers.address import Address
+from agentsandbox.workers.broker import Broker, broker_url
+from agentsandbox.workers.serving.offers import choose
+from agentsandbox.workers.serving.worker import Worker
+from agentsandbox.workers.transports import Ticket
+
+
+def install(app: Any, broker: str | None = None, types: Sequence[str] = ()) -> None:
+    """Makes the app's workers take the module types registered so far, or only `types`.
+
+    `broker` is the app's own with `celery+` before it. By default it is `$AGENTSANDBOX_BROKER`.
+    """
+    if not (address := Address.parse(broker_url(broker))).celery:
+        remedy = "Put celery+ before it, here and where pipelines are run."
+        raise InputError(Problem(f"{address.shown} is not a Celery broker.", remedy))
+    if not (logger := Step().log.logger).level:
+        # Celery's default would keep a step's log from its run.
+        logger.setLevel(logging.INFO)
+    Bridge(app, address, choose(types, ModuleRegistry.registered()))
+
+
+def run_worker(
+    address: Address, modules: Mapping[str, Signature], slots: int, ready: Callable[[], object]
+) -> int:
+    """A Celery worker that does nothing else. Gives its exit code."""
+    from celery import signals
+
+    from agentsandbox.workers.transports.celery import new_app, queue_name
+
+    async def check() -> None:
+        async with Broker(address) as broker:
+            await broker.check()
+
+    asyncio.run(check())
+    app = new_app(address)
+    app.conf.update(
+        broker_connection_max_retries=None,
+        worker_enable_remote_control=False,
+        task_default_queue=queue_name(address, next(iter(modules))),
+    )
+    Bridge(app, address, modules)
+    # With a receiver for this, Celery leaves logging alone.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_ready.connect(lambda **_: ready(), weak=False)
+    alone = dict.fromkeys(("without_mingle", "without_gossip", "without_heartbeat", "quiet"), True)
+    worker = app.Worker(pool_cls="threads", concurrency=slots, redirect_stdouts=False, **alone)
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+class Bridge:
+    worker: Worker | None = None
+
+    def __init__(self, app: Any, address: Address, modules: Mapping[str, Signature]) -> None:
+        from celery import signals
+
+        from agentsandbox.workers.transports.celery import task_name
+
+        self._app, self._address, self._modules = app, address, modules
+        self._slots: int | None = None
+        self._ready = threading.Event()
+
+        def ticket(type: str, scheduler: str) -> None:
+            self._redeem(type, scheduler)
+
+        app.task(name=task_name(address), ignore_result=True, shared=False, lazy=False)(ticket)
+        signals.celeryd_after_setup.connect(self._set_up, weak=False)
+        signals.worker_process_init.connect(self._in_child, weak=False)
+        signals.worker_process_shutdown.connect(self._stop, weak=False)
+        signals.worker_shutdown.connect(self._stop, weak=False)
+
+    def _set_up(self, instance: Any, **_: Any) -> None:
+        from agentsandbox.workers.transports.celery import queue_name
+
+        if instance.app is not self._app:
+            return
+        queues = self._app.amqp.queues
+        # With no -Q it takes every queue that it knows, and selecting ours would end that.
+        add = queues.select_add if queues._consume_from is not None else queues.add
+        for type in self._modules:
+            add(queue_name(self._address, type))
+        self._slots = instance.concurrency
+        if "prefork" not in instance.pool_cls.__module__:
+            self._start(instance.concurrency)
+
+    def _in_child(self, **_: Any) -> None:
+        if self._slots and not self.worker:
+            self._start(1)
+
+    def _start(self, slots: int) -> None:
+        async def serve() -> None:
+            self.worker, self._stopping = (
+                Worker(self._address, self._modules, slots),
+                asyncio.Event(),
+            )
+            self._ready.set()
+            await self._stopping.wait()
+            await self.worker.drain(0)
+
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(serve()), name="agentsandbox-worker", daemon=True
+        )
+        self._thread.start()
+        self._ready.wait()
+
+    def _stop(self, **_: Any) -> None:
+        """Celery has waited for its tasks, and so for our jobs."""
+        if worker := self.worker:
+            self.worker = None
+            worker.loop.call_soon_threadsafe(self._stopping.set)
+            self._thread.join()
+
+    def _redeem(self, type: str, scheduler: str) -> None:
+        if worker := self.worker:
+            done = threading.Event()
+            worker.loop.call_soon_threadsafe(worker.take, Ticket(type, scheduler, done.set))
+            done.wait()

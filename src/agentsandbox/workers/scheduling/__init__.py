@@ -1,0 +1,1 @@
+"""The side of the process that holds a run."""

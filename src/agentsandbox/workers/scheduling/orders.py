@@ -1,0 +1,166 @@
+"""Puts what an attempt needs into an order. Its templates are rendered on the worker."""
+
+import hashlib
+import re
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from agentsandbox.engine.steps import LiveStep
+from agentsandbox.engine.writes import MISSING
+from agentsandbox.errors import DataError
+from agentsandbox.runtime.bindings import Binding, GuardedBinding
+from agentsandbox.runtime.inputs import input_of, unrendered_input
+from agentsandbox.runtime.keys import Key
+from agentsandbox.runtime.remote import Remote
+from agentsandbox.runtime.secret_fields import is_harmless
+from agentsandbox.values import encode
+from agentsandbox.workers.parcels import transit_key
+from agentsandbox.workers.protocol import Offer, Order
+
+if TYPE_CHECKING:
+    from agentsandbox.workers.scheduling.calls import Call
+
+LARGE_BYTES = 32 << 10
+_MOST_KEPT_BYTES = 64 << 20
+_MOST_KEYS_UNASKED = 256
+_BARE_NODE = encode([{}, None, {}, [], True, None])
+_VARIABLE = re.compile(r"\{\{\s*(?:env|secrets)\.\w+\s*\}\}")
+
+
+class LargeValues:
+    """Spares encoding and hashing a table again for each of the items that read it."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[int, int], tuple[Any, str, bytes]] = OrderedDict()
+        self._bytes = 0
+
+    def encoded(self, value: Any) -> tuple[str, bytes]:
+        """With its hash, if it is large."""
+        # Committed values never change, but for the list of an `append` key, which grows.
+        identity = id(value), len(value) if type(value) is list else 0
+        if identity in self._kept:
+            self._kept.move_to_end(identity)
+            return self._kept[identity][1:]
+        if len(data := encode(value)) < LARGE_BYTES:
+            return "", data
+        self._kept[identity] = value, (digest := hashlib.sha256(data).hexdigest()), data
+        self._bytes += len(data)
+        while self._bytes > _MOST_KEPT_BYTES and len(self._kept) > 1:
+            self._bytes -= len(self._kept.popitem(last=False)[1][2])
+        return digest, data
+
+    def clear(self) -> None:
+        self._kept.clear()
+        self._bytes = 0
+
+
+@dataclass(slots=True)
+class Arguments:
+    """All that a module's result may depend on, apart from its code and its worker."""
+
+    node: bytes
+    """As `serving.nodes` takes it."""
+    supplied: dict[str, Any]
+    input: Any
+    values: dict[str, Any]
+    """With `MISSING` for a key that is not there. One that is ambiguous is left to be asked for."""
+
+
+def arguments_of(step: LiveStep, offer: Offer) -> Arguments:
+    """Call it with the recorder's lock."""
+    binding = step.node.binding
+    # An agent's tool is rendered here, since only this process knows what its templates see.
+    if type(binding) in (Binding, GuardedBinding):
+        config, supplied, node, names = step.node.spec.config, {}, _source_of(step), binding.reads
+        whole, rendered = offer.is_class and not offer.builtin, binding.input
+        given = unrendered_input(step, whole) if offer.takes_input and not rendered else None
+    else:
+        config = binding.rendered_config(step)
+        supplied, node, names = dict(config), _BARE_NODE, []
+        given = input_of(step) if offer.takes_input else None
+    # An agent's config claims each parameter, so that the context fills none.
+    claimed = (it for it in offer.parameters if it in config and it not in config.keys())  # noqa: SIM118
+    values = dict.fromkeys(claimed, MISSING)
+    for name in (
+        *names,
+        *(it for it in offer.parameters if it not in config),
+        *(offer.reads or ()),
+    ):
+        try:
+            values[name] = step.get(name)
+        except KeyError:
+            values[name] = MISSING
+        except DataError:
+            values.pop(name, None)
+    return Arguments(node, supplied, given, values)
+
+
+def order_for(call: "Call", offer: Offer) -> list[Any]:
+    """Call it with the recorder's lock."""
+    step, about, send = call.attempt.step, call.about, call.parcel
+    arguments, call.cipher = arguments_of(step, offer), call.cipher or _cipher_for(call, offer)
+    values, keys = arguments.values, None
+    if offer.is_class:
+        keys = send(list(listing := step.scope.listing(step.view, strict=False)))
+        if offer.reads is None and len(listing) <= _MOST_KEYS_UNASKED:
+            values = listing | values
+    order = Order(
+        offer.name,
+        call.key,
+        [about.run_id, about.path, about.node_id, about.attempt, about._salt, about._pipeline],
+        about._trace and list(about._trace),
+        step.node.policy.timeout,
+        call.budgeted,
+        send(arguments.node),
+        send(arguments.supplied) if arguments.supplied else None,
+        None if arguments.input is None else send(arguments.input),
+        {key: None if value is MISSING else send(value) for key, value in values.items()},
+        keys,
+        list(arguments.values),
+    )
+    return list(order)
+
+
+def _source_of(step: LiveStep) -> bytes:
+    binding, spec = step.node.binding, step.node.spec
+    remote: Remote = binding.remote
+    if not remote.source:
+        written = [remote.config, [spec.input] if spec.has_input else None, dict(remote.spellings)]
+        remote.source = encode(
+            [*written, sorted(remote.declared), binding.allow is None, remote.grants]
+        )
+    return remote.source
+
+
+def _cipher_for(call: "Call", offer: Offer) -> Key | None:
+    """A key, if the order may hold a secret that no variable does."""
+    if (journal := call.driver.recorder.journal) and journal.encryption.key:
+        return journal.encryption.key
+    return transit_key() if offer.secret and _exposes(call.attempt.step, offer) else None
+
+
+def _exposes(step: LiveStep, offer: Offer) -> bool:
+    config = step.node.spec.config
+    for name in offer.secret:
+        if name in config:
+            if not _only_variables(config[name]):
+                return True
+        elif name == "input_data":
+            return True
+        elif name in offer.parameters:
+            with suppress(KeyError, DataError):
+                if step.get(name) is not None:
+                    return True
+    return False
+
+
+def _only_variables(written: Any) -> bool:
+    """Whether all that may be secret in a field is read on the worker."""
+    if isinstance(written, dict | list):
+        return all(map(_only_variables, written.values() if isinstance(written, dict) else written))
+    if not isinstance(written, str):
+        return True
+    rest, variables = _VARIABLE.subn("", written)
+    return "{{" not in rest and "{%" not in rest and (bool(variables) or is_harmless(rest))
