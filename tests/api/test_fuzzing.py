@@ -9,6 +9,7 @@ from tests.api.serving import TOKEN
 
 EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "4")
 SEED = os.environ.get("FUZZ_SEED", "1")
+PHASES = os.environ.get("FUZZ_PHASES", "fuzzing")
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
 
 # Without names that exist, nearly every request would end at a 404.
@@ -40,7 +41,7 @@ async def test_schemathesis_finds_no_server_error(api):
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "schemathesis.cli", "run", f"{api.root}/api/openapi.json"),
         *("--url", api.root, "--header", f"Authorization: Bearer {TOKEN}", "--checks", CHECKS),
-        *("--phases", "fuzzing", "--max-examples", EXAMPLES, "--seed", SEED),
+        *("--phases", PHASES, "--max-examples", EXAMPLES, "--seed", SEED),
         # Streams do not end, and a deletion would leave the other routes nothing to work on.
         *("--exclude-tag", "events", "--exclude-operation-id", "delete_pipeline"),
         stdout=asyncio.subprocess.PIPE,

@@ -1,5 +1,10 @@
 """Editing pipelines."""
 
+import asyncio
+import sys
+
+from tests.api.serving import serving
+
 TEXT = "# mine\ninputs: {n: {type: int, default: 2}}\nmodules:\n  - {id: a, type: logger}\n"
 
 
@@ -39,3 +44,23 @@ async def test_modules_come_with_their_schemas(api):
     modules = {it["name"]: it for it in await api.ok("modules")}
     assert modules["api_score"]["schema"]["properties"]["text"] == {"type": "string"}
     assert "modules" in (await api.ok("schema"))["properties"]
+
+
+async def test_workers_and_queues_are_listed(folder, store, redis_server):
+    broker = redis_server.new_store_url()
+    text = "imports: [steps.py]\nmodules: [{id: a, type: api_score, run_in: worker}]"
+    (folder / "far.yaml").write_text(text)
+    async with serving(folder, store, broker=broker) as api:
+        run_id = (await api.run("far", wait=0, text="four"))["run_id"]
+        while not (fleet := await api.ok("workers"))["queues"]:
+            await asyncio.sleep(0.05)
+        assert fleet == {"broker": True, "workers": [], "queues": {"api_score": 1}}
+        words = ["-m", "agentsandbox", "worker", "--broker", broker, "--import", "steps.py"]
+        worker = await asyncio.create_subprocess_exec(sys.executable, *words, cwd=folder)
+        try:
+            assert (await api.ok(f"runs/{run_id}/result", wait=30))["context"]["score"] == 4
+            [listed] = (await api.ok("workers"))["workers"]
+            assert listed["pid"] == worker.pid and "api_score" in listed["types"]
+        finally:
+            worker.kill()
+            await worker.wait()

@@ -154,6 +154,35 @@ async def test_a_batch_is_uploaded_paged_answered_and_downloaded(api):
     assert [(it["file"], it["line"]) for it in refused.json()["problems"]] == [("rows.csv", 6)]
 
 
+async def test_a_step_of_a_row_is_as_a_replay_of_all_rows_gives_it(api, folder):
+    text = """
+inputs: {text: str}
+reducers: {seen: append}
+modules:
+  - {id: note, type: set, config: {seen: ["{{ text }}"]}, next: inner}
+  - {id: inner, type: pipeline, config: {name: triage}}
+"""
+    assert (await api.put("pipelines/outer", json={"text": text})).is_success
+    rows = "text\n" + "ok\n" * 100 + "bad\na long one\n" * 2
+    run_id = (await api.post("pipelines/outer/batches?wait=30", content=rows)).json()["run_id"]
+
+    async def compare():
+        for row in (1, 101, 104):
+            for step in (await api.ok(f"runs/{run_id}/steps", row=row))["items"]:
+                alone = await api.ok(f"runs/{run_id}/step", path=step["path"])
+                whole = await api.ok(f"runs/{run_id}/report", step=step["path"])
+                assert [alone["step"]] == whole["steps"]
+                assert (alone["context"], alone["changes"]) == (whole["context"], whole["changes"])
+
+    await compare()
+    (folder / "mended").touch()
+    assert (await api.post(f"runs/{run_id}/retry?wait=30")).json()["rows"]["failed"] == 0
+    await compare()
+    await api.post(f"runs/{run_id}/cancel")
+    await compare()
+    assert "inner/review" in (await api.ok(f"runs/{run_id}/graph"))["states"]
+
+
 async def test_a_partial_answer_says_how_far_it_is(api, monkeypatch):
     rows = "text\n" + "ok\n" * 500
     run_id = (await api.post("pipelines/triage/batches?wait=60", content=rows)).json()["run_id"]
@@ -175,3 +204,15 @@ async def test_odd_values_and_secrets_leave_masked(api):
         headers = {"Content-Type": "application/json"}
         response = await api.post(f"pipelines/{name}/runs?wait=30", content=odd, headers=headers)
         assert response.status_code == status
+
+
+async def test_personal_data_is_masked_but_never_the_shape_or_an_admins_text(api, monkeypatch):
+    run = f"runs/{(await api.run('triage', text='ok'))['run_id']}"
+    monkeypatch.setenv("AGENTSANDBOX_REDACT_KEYS", "score,name")
+    monkeypatch.setenv("AGENTSANDBOX_REDACT_PATTERNS", "Urgent")
+    state, graph = await api.ok(run), await api.ok(f"{run}/graph")
+    assert (state["context"]["score"], state["nodes"]["score"]) == ("***", {"succeeded": 1})
+    assert (graph["nodes"][0]["name"], graph["states"]["score"]["status"]) == ("score", "succeeded")
+    viewer = (await api.post("tokens", json={"name": "v", "role": "view"})).json()["token"]
+    assert "Urgent" not in (await api.get("pipelines/triage", headers=bearer(viewer))).text
+    assert "Urgent" in (await api.ok("pipelines/triage"))["text"]

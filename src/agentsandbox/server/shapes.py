@@ -19,6 +19,7 @@ from agentsandbox.stores.entries import is_storable
 class Shape:
     """The base of a dataclass that is answered with. Times are seconds since the epoch."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
     __pydantic_config__: ClassVar = ConfigDict(use_attribute_docstrings=True)
 
 
@@ -82,9 +83,20 @@ class StepLine(Shape):
     error: str | None
 
 
+def plain(value: Any) -> Any:
+    """`shown`, except that a key of the API's own is not taken for one that holds personal data."""
+    if isinstance(value, Shape):
+        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
+    if type(value) is list and value and isinstance(value[0], Shape):
+        return list(map(plain, value))
+    if type(value) is dict and isinstance(next(iter(value.values()), None), Shape):
+        return {shown(key): plain(each) for key, each in value.items()}
+    return shown(value)
+
+
 def reply(value: Any, status: int = 200, /, **exact: Any) -> JSONResponse:
     """The value masked, with the `exact` fields, by which a client asks for more, as they are."""
-    data = shown(value)
+    data = plain(value)
     return JSONResponse(data | exact if exact else data, status)
 
 

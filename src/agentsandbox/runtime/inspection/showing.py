@@ -33,6 +33,8 @@ class Filters:
     key: Any = None
     statuses: Collection[str] = ()
     limit: int | None = None
+    alone: bool = False
+    """Whether the journal has been narrowed to `row`. Then only the steps are to be trusted."""
 
 
 def report_of(info: RunInfo, history: History, filters: Filters) -> RunReport:
@@ -41,7 +43,7 @@ def report_of(info: RunInfo, history: History, filters: Filters) -> RunReport:
         row = find_row(history, filters.row, filters.key)
         paths = None if filters.step is None else set(find_steps(history, filters.step, row))
         picker = _Picker(report := RunReport(info), filters, row, paths)
-        picker.trace = trace = Trace(history, picker.begun, picker.ended, row)
+        picker.trace = trace = Trace(history, picker.begun, picker.ended, row, filters.alone)
         try:
             trace.follow()
         except PermanentError as error:

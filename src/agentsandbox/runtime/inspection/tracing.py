@@ -19,15 +19,21 @@ class Trace:
 
     `begun` and `ended` are called once for each step. `ended` comes while a module's step still
     sees its own context, or for a step that has not ended, at the end of the journal. With
-    `row`, the other rows of a batch are only replayed.
+    `row`, the other rows of a batch are only replayed; with `alone`, the journal has none.
     """
 
     event: on.Event | None = None
     """The one that is being applied."""
 
     def __init__(
-        self, history: History, begun: Visit, ended: Visit, row: int | None = None
+        self,
+        history: History,
+        begun: Visit,
+        ended: Visit,
+        row: int | None = None,
+        alone: bool = False,
     ) -> None:
+        self._skipped = row - 1 if row and alone else 0
         self._history, self._begun, self._ended = history, begun, ended
         self._replay = Replay(history, bound=False)
         self.run = self._replay.run
@@ -86,6 +92,8 @@ class Trace:
         if not report:
             if isinstance(event, on.Interrupted | on.Resumed):
                 self._cut_off(event)
+            elif self._skipped and type(event) is on.Opened and type(step) is Batch:
+                step.results += [None] * self._skipped
         elif type(event) is on.Started or type(event) is on.Entered or type(event) is on.Expanded:
             if report.started_at is None:
                 self._begin(report, step)

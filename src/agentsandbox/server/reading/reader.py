@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -18,12 +19,11 @@ from agentsandbox.stores import RunInfo, Store
 T = TypeVar("T")
 
 _MOST_VIEWS = 256
-_MOST_BYTES = 128 * 2**20
+_MOST_BYTES = 64 * 2**20
 """Of the journals behind them."""
 _SLICE_SECONDS = 0.1
 _MOST_REPLAYS = 2
-_SMALL = 2000
-"""Records."""
+_SMALL = 2**20
 
 
 @dataclass(slots=True)
@@ -72,19 +72,14 @@ class Reader:
         return done[0]
 
     async def replayed(self, run_id: str, read: Callable[[History], T]) -> T:
-        """For what a view does not keep. Large journals take turns, which bounds the memory."""
-        if not await self.store.read(run_id, _SMALL):
-            return await self._replay(run_id, read)
-        async with self._replays:
-            return await self._replay(run_id, read)
+        """For what a view does not keep. Large journals take turns, and leave threads free."""
+        records = await self._records(run_id)
+        async with self._replays if sum(map(len, records)) > _SMALL else nullcontext():
+            return await self.in_thread(lambda: read(History(run_id, records)))
 
     def close(self) -> None:
         self._kept.clear()
         self._threads.shutdown(wait=False)
-
-    async def _replay(self, run_id: str, read: Callable[[History], T]) -> T:
-        records = await self._records(run_id)
-        return await self.in_thread(lambda: read(History(run_id, records)))
 
     async def _turn(
         self, kept: _Kept, run_id: str, fetch: bool, until: float, read: Callable[[View], T]

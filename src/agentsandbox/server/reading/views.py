@@ -6,16 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentsandbox.engine.events import Event, Retried, Retrying, Started, Waiting
+from agentsandbox.engine.events import Event, Retried, Retrying, Spent, Started, Waiting
 from agentsandbox.engine.graph import Plan
 from agentsandbox.engine.steps import Batch, LiveStep, Loop, Nest
 from agentsandbox.errors import PermanentError
 from agentsandbox.runtime.encryption import decrypted_records
 from agentsandbox.runtime.history import History
+from agentsandbox.runtime.inspection.names import row_of
 from agentsandbox.runtime.inspection.reports import StepReport
 from agentsandbox.runtime.inspection.standins import readable, readable_records
 from agentsandbox.runtime.inspection.tracing import Trace
 from agentsandbox.runtime.records import EVENTS, REVISION, unpack_events
+from agentsandbox.server.reading.narrowing import RowPlace, is_common
 
 Line = tuple[Any, ...]
 """The fields of a `StepLine`. The garbage collector does not search a tuple of plain values."""
@@ -58,6 +60,11 @@ class View:
         """The latest changes to steps. Every server counts the same ones."""
         self.changes = 0
         self._unread: deque[bytes] = deque()
+        self._read = 0
+        """How many records of events."""
+        self._common: set[int] = set()
+        self._first: dict[int, int] = {}
+        self._last: dict[int, int] = {}
         self.add(records)
 
     @property
@@ -90,8 +97,15 @@ class View:
             if report.node:
                 yield _line(report, status), _is_counted(step)
 
+    def place_of(self, row: int) -> RowPlace | None:
+        if row not in self._first:
+            return None
+        own = range(self._first[row], self._last.get(row, self._read) + 1)
+        return RowPlace(row, own, frozenset(self._common), self._read)
+
     def _next_records(self, until: float) -> Iterator[bytes]:
         while self._unread and time.monotonic() < until:
+            self._read += 1
             yield from decrypted_records(self.run.id, [self._unread.popleft()])[0]
 
     def _watched(self, events: Iterable[Event]) -> Iterator[Event]:
@@ -101,9 +115,13 @@ class View:
             kind = type(event)
             if kind is Started or kind is Retrying or kind is Waiting:
                 self._note_unended(event.path, event.at)
-            elif isinstance(event, Retried):
-                for path in event.steps:
+            elif is_common(event):
+                self._common.add(self._read)
+                for path in event.steps if isinstance(event, Retried) else ():
                     self._note_unended(path, event.at)
+            elif kind is Spent and (row := row_of(event.path)) in self._last:
+                # A call may be paid for after its step has been dropped.
+                self._last[row] = self._read
 
     def _note_unended(self, path: str, at: float) -> None:
         if report := self.trace.report_at(path):
@@ -117,6 +135,8 @@ class View:
         assert self.trace.event
         if report.nests and report.node:
             self._note(self.trace.event.at, _line(report, "running"))
+        if report.row and not report.node:
+            self._first[report.row] = self._read
         if step.batch or not report.node:
             return
         tally = self.tallies.get(report.node) or self.tallies.setdefault(report.node, Tally())
@@ -134,6 +154,7 @@ class View:
 
     def _ended(self, report: StepReport, step: LiveStep) -> None:
         if not report.node:
+            self._last[report.row or 0] = self._read
             return
         assert report.ended_at is not None
         self.ended.append(line := _line(report, report.status))

@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import JSONResponse, PlainTextResponse
 
 from agentsandbox.errors import StoreError
+from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.runtime.inspection.catalogue import (
     Entry,
     available,
@@ -19,6 +20,7 @@ from agentsandbox.server.faults import Fault, Refusal
 from agentsandbox.server.reading.overview import Overview
 from agentsandbox.server.routing import VIEW, Here, needs, new_router
 from agentsandbox.server.shapes import Shape, reply
+from agentsandbox.values import to_json
 from agentsandbox.workers.protocol import WorkerInfo
 
 router = new_router("fleet")
@@ -47,7 +49,7 @@ class Fleet(Shape):
 async def list_modules(parts: Here) -> Response:
     def read() -> Response:
         found = available(None)
-        return reply([asdict(describe(it)) | {"schema": config_schema(it)} for it in found])
+        return _about_code([asdict(describe(it)) | {"schema": config_schema(it)} for it in found])
 
     return await parts.reader.in_thread(read)
 
@@ -55,7 +57,7 @@ async def list_modules(parts: Here) -> Response:
 @router.get("/schema", response_model=dict[str, Any], openapi_extra=VIEW)
 async def get_schema(parts: Here) -> Response:
     """The JSON Schema of a pipeline, with this server's module types."""
-    return await parts.reader.in_thread(lambda: reply(pipeline_schema(available(None))))
+    return await parts.reader.in_thread(lambda: _about_code(pipeline_schema(available(None))))
 
 
 @router.get("/workers", response_model=Fleet, openapi_extra=VIEW)
@@ -94,3 +96,8 @@ async def get_health(parts: Here) -> Response:
         # The error names the store, and anyone may call this.
         raise Refusal(503, "the store does not answer.", "The server's log says why.") from None
     return JSONResponse({"status": "ok"})
+
+
+def _about_code(data: Any) -> Response:
+    """A schema has no personal data, though a field in it may be called `email`."""
+    return JSONResponse(without_secrets(to_json(data)))

@@ -123,7 +123,7 @@ async def get_run(parts: Here, run_id: InPath, patience: Patience) -> Response:
             progress=view.progress,
             event_id="",
         )
-        return reply(state, **line, event_id=position_of(view, notes))
+        return reply(state, **line, nodes=state.nodes, event_id=position_of(view, notes))
 
     return await parts.reader.look(info, read, patience)
 

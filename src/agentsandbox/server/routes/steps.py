@@ -10,12 +10,14 @@ from fastapi import Query, Response
 from starlette.responses import JSONResponse
 
 from agentsandbox.runtime.history import History
+from agentsandbox.runtime.inspection.names import row_of
 from agentsandbox.runtime.inspection.plain import report_as_json
 from agentsandbox.runtime.inspection.reports import Change, RunReport, StepReport, StepStatus
 from agentsandbox.runtime.inspection.showing import Filters, report_of
 from agentsandbox.runtime.letters import open_questions
 from agentsandbox.server.faults import Refusal
 from agentsandbox.server.live.notes import Note
+from agentsandbox.server.reading.narrowing import narrowed
 from agentsandbox.server.reading.views import Line, View
 from agentsandbox.server.routing import VIEW, Here, new_router
 from agentsandbox.server.shapes import (
@@ -87,9 +89,15 @@ async def get_step(parts: Here, run_id: InPath, path: Text) -> Response:
     """One step, by the `path` that it is listed with."""
     info = await parts.reader.info(run_id)
     notes = [note for _, note in parts.notes.since(run_id, 0) if note.step == path]
+    row = row_of(path) if "/" in path else None
+    place = await parts.reader.look(info, lambda view: view.place_of(row)) if row else None
 
     def read(history: History) -> Response:
-        report = report_of(info, history, Filters(path, limit=1))
+        if place:
+            filters = Filters(path, place.row, limit=1, alone=True)
+            report = report_of(info, narrowed(history, place), filters)
+        else:
+            report = report_of(info, history, Filters(path, limit=1))
         if report.matched != 1:
             cause = f'"{path}" has {report.matched:,} steps in run "{run_id}".'
             raise Refusal(422, cause, "Give the path of one, from the list of its steps.")
