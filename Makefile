@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint lint-page page
 
 demo: .venv/.installed
 	mkdir -p demo
@@ -23,13 +23,25 @@ lint: .venv/.installed-dev
 	"$(BIN)/mypy" --strict
 	"$(BIN)/lint-imports"
 
+# The API's types are made anew each time, so a change to a route that breaks the page fails here.
+lint-page: .venv/.installed-dev web/node_modules/.package-lock.json
+	"$(BIN)/python" -m agentsandbox.server.api | npm --prefix web run --silent types
+	npm --prefix web run --silent lint
+
+page: web/node_modules/.package-lock.json
+	npm --prefix web run --silent build
+
+web/node_modules/.package-lock.json: web/package-lock.json
+	npm --prefix web ci --ignore-scripts --include=dev
+
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"Python 3.11 or newer is needed. Name one, as in: make demo PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
+# The demo has no use for the web page.
 .venv/.installed: pyproject.toml | .venv/bin/python
-	"$(BIN)/python" -m pip install --quiet --editable .
+	AGENTSANDBOX_PAGE=skip "$(BIN)/python" -m pip install --quiet --editable .
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | .venv/bin/python

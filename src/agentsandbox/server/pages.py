@@ -9,8 +9,8 @@ from starlette.staticfiles import StaticFiles
 
 FOLDER = Path(__file__).parent / "page"
 NO_PAGE = (
-    "The web page is not in this installation, since npm was missing when it was built. "
-    'Install Node.js, and then in the AgentSandbox folder run: pip install ".[server]"'
+    "The web page is not in this installation, which was built without a working npm. Install "
+    'Node.js 20.19 or newer. Then, in the AgentSandbox folder: pip install ".[server]"'
 )
 
 _HEADERS = {
