@@ -8,7 +8,7 @@ import sys
 
 import openpyxl
 
-from agentsandbox.server.reading import reader
+from agentsandbox.server.reading import profiles, reader
 from tests.api.serving import bearer, serving
 
 ROWS = "id,text\n1,ok\n2,bad\n3,a long one\n4,=1\n"
@@ -216,3 +216,33 @@ async def test_personal_data_is_masked_but_never_the_shape_or_an_admins_text(api
     viewer = (await api.post("tokens", json={"name": "v", "role": "view"})).json()["token"]
     assert "Urgent" not in (await api.get("pipelines/triage", headers=bearer(viewer))).text
     assert "Urgent" in (await api.ok("pipelines/triage"))["text"]
+
+
+async def test_a_large_profile_is_the_same_from_a_process_of_its_own(api, monkeypatch):
+    paths = [f"runs/{(await api.run('looping'))['run_id']}/profile", "pipelines/looping/profile"]
+    here = [await api.ok(path) for path in paths]
+    monkeypatch.setattr(profiles, "SMALL", 0)
+    monkeypatch.setattr(profiles, "_made", None)
+    assert [await api.ok(path) for path in paths] == here
+
+
+async def test_bad_bodies_and_places_are_refused_cleanly(api):
+    as_json = {"Content-Type": "application/json"}
+    for depth in (300, 900, 100_000):
+        deep = '{"input": {"a": ' + "[" * depth + "]" * depth + "}}"
+        response = await api.post("pipelines/odd/runs?wait=30", content=deep, headers=as_json)
+        assert response.status_code < 500
+    for format in ("csv", "json", "jsonl", "xlsx"):
+        for content in (b"", b"PK\3\4\xff\0", b"[" * 100_000):
+            response = await api.post(f"pipelines/triage/batches?format={format}", content=content)
+            assert response.status_code in (201, 422) and "agentsandbox-" not in response.text
+    odd = '[{"a\\u0000": "\\ud800\\u0000"}]'
+    run_id = (await api.post("pipelines/odd/batches?format=json&wait=30", content=odd)).json()[
+        "run_id"
+    ]
+    for format in ("csv", "json", "jsonl", "xlsx"):
+        response = await api.get(f"runs/{run_id}/rows/file?format={format}")
+        assert response.status_code == 200 and b"hunter2" not in response.content
+    for path in ("events", f"runs/{run_id}/events"):
+        async with api.events(path, "9" * 5000) as events:
+            assert (await anext(events))["kind"] == "reset"

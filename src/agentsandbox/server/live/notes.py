@@ -31,6 +31,8 @@ class Note(Shape):
     """Of a log line."""
     data: Any
     """The line; or what was emitted, such as a piece of a model's reply."""
+    number: int = 0
+    """With `at`, it tells a note that has come both with its step and as an event."""
 
 
 @dataclass(slots=True)
@@ -94,7 +96,7 @@ class Notes(logging.Handler):
         with self._guard:
             recent = self._runs.setdefault(run_id, _Recent())
             self._runs.move_to_end(run_id)
-            self._count += 1
+            self._count = note.number = self._count + 1
             recent.notes.append((self._count, note, size))
             while recent.size + size > _MOST_OF_A_RUN:
                 size -= recent.notes.popleft()[2]

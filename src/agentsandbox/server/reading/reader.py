@@ -7,14 +7,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from agentsandbox.runtime.claims import no_such_run
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.records import REVISION
 from agentsandbox.server.faults import Refusal
+from agentsandbox.server.reading.profiles import SMALL, profile, weight_of
 from agentsandbox.server.reading.views import View
-from agentsandbox.stores import RunInfo, Store
+from agentsandbox.stores import FINISHED, RunInfo, Store
 
 T = TypeVar("T")
 
@@ -23,7 +24,6 @@ _MOST_BYTES = 64 * 2**20
 """Of the journals behind them."""
 _SLICE_SECONDS = 0.1
 _MOST_REPLAYS = 2
-_SMALL = 2**20
 
 
 @dataclass(slots=True)
@@ -72,10 +72,30 @@ class Reader:
         return done[0]
 
     async def replayed(self, run_id: str, read: Callable[[History], T]) -> T:
-        """For what a view does not keep. Large journals take turns, and leave threads free."""
+        """For what a view does not keep."""
         records = await self._records(run_id)
-        async with self._replays if sum(map(len, records)) > _SMALL else nullcontext():
-            return await self.in_thread(lambda: read(History(run_id, records)))
+        return await self._in_turn(weight_of(records), lambda: read(History(run_id, records)))
+
+    async def profile(self, info: RunInfo, limit: int) -> Any:
+        records = await self._records(info.id)
+        return await self._in_turn(
+            weight_of(records), lambda: profile([(info, records)], None, limit)
+        )
+
+    async def profile_pipeline(self, name: str, last: int) -> Any:
+        """Of fewer than `last` runs, if their journals are too large together."""
+        journals, weight = [], 0
+        for info in await self.store.runs(name=name, statuses=FINISHED, limit=last):
+            # It may have been pruned since it was listed.
+            if weight < _MOST_BYTES and (records := await self.store.read(info.id)):
+                journals.append((info, records))
+                weight += weight_of(records)
+        return await self._in_turn(weight, lambda: profile(journals, name))
+
+    async def _in_turn(self, weight: int, work: Callable[[], T]) -> T:
+        """Large journals take turns, and leave threads free."""
+        async with self._replays if weight > SMALL else nullcontext():
+            return await self.in_thread(work)
 
     def close(self) -> None:
         self._kept.clear()

@@ -1,14 +1,12 @@
 """The pipelines, and their revisions."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
 from pydantic import Field
 
 from agentsandbox.errors import PipelineError, Problem
-from agentsandbox.profiling.profiles import RunsProfiler
 from agentsandbox.profiling.reports import PipelineProfile
 from agentsandbox.server.catalog import Finding, Revision
 from agentsandbox.server.keeping import ScheduleInfo
@@ -27,7 +25,6 @@ from agentsandbox.server.shapes import (
     reply,
 )
 from agentsandbox.server.tokens import Holder
-from agentsandbox.stores import FINISHED
 
 router = new_router("pipelines")
 
@@ -159,10 +156,7 @@ async def get_pipeline_profile(
     parts: Here, name: InPath, last: Annotated[int, Query(ge=1, le=200)] = 20
 ) -> Response:
     """What `agentsandbox profile --pipeline NAME --json` prints."""
-    profiler = RunsProfiler(name)
-    for info in await parts.runs.find(name=name, statuses=FINISHED, limit=last):
-        await parts.reader.replayed(info.id, partial(profiler.add, info))
-    return reply(profiler.profile())
+    return reply(await parts.reader.profile_pipeline(name, last))
 
 
 def _with_text(revision: Revision, caller: Holder) -> Response:

@@ -8,10 +8,7 @@ from starlette.responses import JSONResponse
 
 from agentsandbox.engine.events import Refused
 from agentsandbox.modules.usage import Spending
-from agentsandbox.profiling.profiles import profile_of
 from agentsandbox.profiling.reports import Profile
-from agentsandbox.runtime import clock
-from agentsandbox.runtime.history import History
 from agentsandbox.runtime.inspection.plain import ROW_STATUSES, run_as_json
 from agentsandbox.runtime.results import result_of
 from agentsandbox.server.live.following import position_of
@@ -146,8 +143,5 @@ async def get_profile(
 ) -> Response:
     """The timeline and the critical path: what `agentsandbox profile --json` prints."""
     info = await parts.reader.info(run_id)
-
-    def read(history: History) -> Response:
-        return reply(profile_of(info, history, clock.now(), limit), run_id=run_id)
-
-    return await parts.reader.replayed(run_id, read)
+    profile = await parts.reader.profile(info, limit)
+    return await parts.reader.in_thread(lambda: reply(profile, run_id=run_id))

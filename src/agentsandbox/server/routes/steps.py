@@ -1,6 +1,6 @@
 """The steps of a run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from heapq import nsmallest
 from itertools import chain
@@ -67,6 +67,7 @@ async def list_steps(
     run_id: InPath,
     patience: Patience,
     node: Annotated[Text | None, Query(description="An id from the run's graph.")] = None,
+    inside: Annotated[Text, Query(description="The path of a step that nests others.")] = "",
     row: Row = None,
     status: Statuses = [],  # noqa: B006
     offset: Offset = 0,
@@ -77,7 +78,7 @@ async def list_steps(
 
     def read(view: View) -> Response:
         unended = (line for line, _ in view.unended(info.status == "interrupted"))
-        found = [it for it in chain(view.ended, unended) if _matches(it, node, row, status)]
+        found = _matching(chain(view.ended, unended), node, inside, row, status)
         page = nsmallest(offset + limit, found, _order)[offset:]
         return reply(StepPage([StepLine(*line) for line in page], len(found), view.progress))
 
@@ -129,11 +130,18 @@ async def get_report(
     return await parts.reader.replayed(run_id, read)
 
 
-def _matches(line: Line, node: str | None, row: int | None, statuses: Collection[str]) -> bool:
-    _, its_node, its_row, _, status = line[:5]
-    return (
-        node in (None, its_node) and row in (None, its_row) and (not statuses or status in statuses)
-    )
+def _matching(
+    lines: Iterable[Line], node: str | None, inside: str, row: int | None, statuses: Collection[str]
+) -> list[Line]:
+    """One pass for each filter is several times quicker than a call for each line."""
+    if row is not None:
+        lines = [line for line in lines if line[2] == row]
+    if node is not None:
+        lines = [line for line in lines if line[1] == node]
+    if inside:
+        starts = (f"{inside}/", f"{inside}[")
+        lines = [line for line in lines if line[0].startswith(starts)]
+    return [line for line in lines if not statuses or line[4] in statuses]
 
 
 def _order(line: Line) -> tuple[int, float, int]:
