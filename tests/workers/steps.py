@@ -161,6 +161,7 @@ class Tally(BaseModule):
 
 
 @module
-async def add(step: Step, total: int, amount: int, seconds: float = 0) -> dict:
+async def add(step: Step, total: int, amount: int, seconds: float, marks: str) -> dict:
+    note(marks, f"{step.run_id}/{step.path}")
     await asyncio.sleep(seconds)
     return {"total": total * 3 + amount}

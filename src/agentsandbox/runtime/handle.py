@@ -42,7 +42,11 @@ class RunHandle:
         self._runner = runner
         self._task = asyncio.create_task(runner.execute())
         _going.add(self._task)
-        self._task.add_done_callback(_going.discard)
+        self._task.add_done_callback(self._leave)
+
+    def _leave(self, task: asyncio.Task[RunResult]) -> None:
+        """As a callback it keeps the handle alive, for `Runs.close` to find."""
+        _going.discard(task)
 
     @property
     def done(self) -> bool:

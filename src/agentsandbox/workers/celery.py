@@ -20,6 +20,8 @@ from agentsandbox.workers.serving.offers import choose
 from agentsandbox.workers.serving.worker import Worker
 from agentsandbox.workers.transports import Ticket
 
+_logger = logging.getLogger("agentsandbox.worker")
+
 
 def install(app: Any, broker: str | None = None, types: Sequence[str] = ()) -> None:
     """Makes the app's workers take the module types registered so far, or only `types`.
@@ -83,6 +85,7 @@ class Bridge:
         signals.celeryd_after_setup.connect(self._set_up, weak=False)
         signals.worker_process_init.connect(self._in_child, weak=False)
         signals.worker_process_shutdown.connect(self._stop, weak=False)
+        signals.worker_shutting_down.connect(self._wind_down, weak=False)
         signals.worker_shutdown.connect(self._stop, weak=False)
 
     def _set_up(self, instance: Any, **_: Any) -> None:
@@ -91,10 +94,8 @@ class Bridge:
         if instance.app is not self._app:
             return
         queues = self._app.amqp.queues
-        # With no -Q it takes every queue that it knows, and selecting ours would end that.
-        add = queues.select_add if queues._consume_from is not None else queues.add
         for type in self._modules:
-            add(queue_name(self._address, type))
+            queues.select_add(queues.new_missing(queue_name(self._address, type)))
         self._slots = instance.concurrency
         if "prefork" not in instance.pool_cls.__module__:
             self._start(instance.concurrency)
@@ -118,6 +119,13 @@ class Bridge:
         )
         self._thread.start()
         self._ready.wait()
+
+    def _wind_down(self, **_: Any) -> None:
+        if worker := self.worker:
+            worker.loop.call_soon_threadsafe(worker.take_no_more)
+            worker.loop.call_soon_threadsafe(
+                _logger.info, "Stopping, once its attempts have ended."
+            )
 
     def _stop(self, **_: Any) -> None:
         """Celery has waited for its tasks, and so for our jobs."""

@@ -98,7 +98,8 @@ class Dispatcher(Jobs):
         elif not self.jobs:
             self.large.clear()
         self._was_waiting = bool(waiting)
-        self._explain(waiting)
+        if self.roster.settled.is_set():
+            self._explain(waiting)
 
     def _explain(self, waiting: dict[str, int]) -> None:
         unable = {call.type for call in self._unoffered}

@@ -49,12 +49,15 @@ class Worker(Holder):
         self._tickets.append(ticket)
         self._claim()
 
-    async def drain(self, grace: float) -> int:
-        """Lets jobs finish, hands in their results, and closes. Gives how many were cut off."""
+    def take_no_more(self) -> None:
         self.draining = True
         self._changed.set()
         self._announce(SCHEDULERS)
         self._claim()
+
+    async def drain(self, grace: float) -> int:
+        """Lets jobs finish, hands in their results, and closes. Gives how many were cut off."""
+        self.take_no_more()
         await self._until(lambda: not (self._claims or self._unfinished()), grace)
         for job in (cut_off := self._unfinished()):
             self.abandon(job)

@@ -1,5 +1,7 @@
 """One small interface over brokers, with one conformance suite."""
 
+import hashlib
+import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from typing import Final, NamedTuple, Protocol
 
@@ -48,6 +50,12 @@ class Transport(Protocol):
     async def get(self, key: str) -> bytes | None: ...
 
     async def drop(self, key: str) -> None: ...
+
+
+def plain_name(type: str) -> str:
+    """A type may be named in any script, and an AMQP queue may not."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "", type)[:100]
+    return plain if plain == type else f"{plain}-{hashlib.sha256(type.encode()).hexdigest()[:16]}"
 
 
 def new_transport(address: Address) -> Transport:

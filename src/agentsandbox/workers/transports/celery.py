@@ -7,7 +7,7 @@ from typing import Any
 from celery import Celery
 
 from agentsandbox.workers.address import Address
-from agentsandbox.workers.transports import Ticket
+from agentsandbox.workers.transports import Ticket, plain_name
 
 
 def task_name(address: Address) -> str:
@@ -15,7 +15,7 @@ def task_name(address: Address) -> str:
 
 
 def queue_name(address: Address, type: str) -> str:
-    return f"{address.prefix}.celery.{type}"
+    return f"{address.prefix}.celery.{plain_name(type)}"
 
 
 def new_app(address: Address) -> Any:

@@ -14,7 +14,7 @@ from taskiq import BrokerMessage
 from taskiq_aio_pika import AioPikaBroker, Exchange, Queue
 
 from agentsandbox.workers.address import Address
-from agentsandbox.workers.transports import INBOX_SECONDS, MOST_TICKETS, Ticket
+from agentsandbox.workers.transports import INBOX_SECONDS, MOST_TICKETS, Ticket, plain_name
 
 # RabbitMQ closes the channel of a consumer that holds a message for 30 minutes.
 _LONGEST_HOLD = 600
@@ -65,7 +65,7 @@ class RabbitTransport:
         raise ConnectionError("it has closed the connection")
 
     async def _declare(self, channel: Any, type: str) -> AbstractQueue:
-        name, bound = f"{self._prefix}.queue.{type}", {"x-max-length": MOST_TICKETS}
+        name, bound = f"{self._prefix}.queue.{plain_name(type)}", {"x-max-length": MOST_TICKETS}
         queue: AbstractQueue = await channel.declare_queue(name, durable=True, arguments=bound)
         return queue
 
@@ -77,7 +77,9 @@ class RabbitTransport:
             queues = [Queue(name=queue.name)]
             engine = AioPikaBroker(exchange=Exchange(name=self._prefix), task_queues=queues)
             engine.write_channel, self._engines[type] = self._channel, engine
-        ticket = BrokerMessage(task_id="", task_name=type, message=scheduler.encode(), labels={})
+        ticket = BrokerMessage(
+            task_id="", task_name="ticket", message=scheduler.encode(), labels={}
+        )
         for _ in range(count):
             await self._engines[type].kick(ticket)
 

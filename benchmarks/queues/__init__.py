@@ -1,0 +1,1 @@
+"""Task queues with nothing on top, doing tasks that do nothing."""
