@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 import urllib.request
 from pathlib import Path
 
@@ -60,6 +61,22 @@ class Site(Server):
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")
         page.get_by_role("navigation", name="Main").wait_for()
+
+
+def expect(subject):
+    """Playwright's, imported late so that a test without it is skipped."""
+    from playwright import sync_api
+
+    return sync_api.expect(subject)
+
+
+def eventually(read, **wanted):
+    """What `read` gives, once it has these values."""
+    deadline = time.monotonic() + 30
+    while not wanted.items() <= (found := read()).items():
+        assert time.monotonic() < deadline, found
+        time.sleep(0.05)
+    return found
 
 
 def check_accessible(page):

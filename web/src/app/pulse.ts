@@ -16,13 +16,14 @@ async function takePulse() {
   return { questions: questions.total, running: runs.items.length };
 }
 
-/** The navigation's counts, and whether the server answers. Polled, to hold no connection. */
+/** Polled, so as to hold no connection. */
+export function useCounts() {
+  return useQuery({ queryKey: ["pulse"], queryFn: takePulse, refetchInterval: EVERY_MS });
+}
+
+/** The navigation's counts, and whether the server answers. */
 export function usePulse() {
-  const { data, error } = useQuery({
-    queryKey: ["pulse"],
-    queryFn: takePulse,
-    refetchInterval: EVERY_MS,
-  });
+  const { data, error } = useCounts();
   const isLost = !!error && (!(error instanceof ApiError) || error.isPassing);
   // When the server is back, all that is shown is loaded again.
   useEffect(() => (isLost ? () => void queries.invalidateQueries() : undefined), [isLost]);
