@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, Literal
 
+from agentsandbox.modules.registry import ModuleRegistry
 from agentsandbox.observe.events import RunEvent, subscribe
 from agentsandbox.observe.redaction import message_of
 from agentsandbox.runtime.inspection.plain import shown
@@ -31,6 +32,8 @@ class Note(Shape):
     """Of a log line."""
     data: Any
     """The line; or what was emitted, such as a piece of a model's reply."""
+    builtin: bool = False
+    """Whether a module that is not the user's own has emitted it."""
     number: int = 0
     """With `at`, it tells a note that has come both with its step and as an event."""
 
@@ -84,6 +87,8 @@ class Notes(logging.Handler):
     def _hear(self, event: RunEvent) -> None:
         if event.kind == "emitted":
             note = Note("emitted", event.step, event.attempt, event.at, None, event.data)
+            own = ((it.name, it.bare_name) for it in ModuleRegistry.registered())
+            note.builtin = not any(event.module_type in names for names in own)
             self._add(event.run_id, note)
 
     def _add(self, run_id: str, note: Note) -> None:
