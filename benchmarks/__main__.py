@@ -1,4 +1,4 @@
-"""Measure what a step costs in AgentSandbox and in its peers, and print Markdown tables."""
+"""Measure what a step costs in AgentSandbox and in its peers, and print tables and charts."""
 
 import argparse
 import json
@@ -6,125 +6,128 @@ import platform
 import shutil
 import sqlite3
 import sys
-from dataclasses import asdict, replace
+import time
+from dataclasses import asdict
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import suites
-from benchmarks.contenders import PEERS, STORES
-from benchmarks.machine import describe_machine, installed_peers
-from benchmarks.places import Unavailable, ask_postgresql, postgresql_server
-from benchmarks.report import markdown, update_page
-from benchmarks.results import Results
+from benchmarks import chart, page, report
+from benchmarks.contenders import PEERS
+from benchmarks.machine import describe_machine, installed_peers, set_up_peers
+from benchmarks.places import Unavailable
+from benchmarks.results import Section
 from benchmarks.sampling import ROOT, Failed, Settings
-from benchmarks.startup import cold_start
+from benchmarks.sections import SECTIONS
+from benchmarks.suites import announce
 from benchmarks.workloads import COMPARED
 
 PAGE = ROOT / "docs/performance.md"
-CHOICES = {
-    "stores": list(STORES),
-    "workloads": [*COMPARED, "features", "scale", "startup"],
-    "peers": list(PEERS),
-}
+CHOICES = {"workloads": list(COMPARED), "peers": list(PEERS)}
 
 
 def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=_any_of(list(SECTIONS)))
     for name, choices in CHOICES.items():
-        count = "*" if name == "peers" else "+"
-        text = f"any of {', '.join(choices)} (default: all)"
+        count, text = "*" if name == "peers" else "+", _any_of(choices)
         add(f"--{name}", nargs=count, choices=choices, default=choices, metavar="NAME", help=text)
-    add("--peer-python", default=sys.executable, metavar="PATH", help="the peers' interpreter")
-    add("--postgresql-url", metavar="URL", help="a server to use, in place of a throwaway one")
+    add("--peer-python", metavar="PATH", help="an interpreter that has the peers already")
+    add("--postgresql-url", default="", metavar="URL", help="a server, in place of a throwaway one")
     add("--rounds", type=int, default=11, help="the most runs behind a figure (default: 11)")
     add("--budget", type=float, default=0.5, help="seconds of runs for a figure (default: 0.5)")
+    add("--shrink", type=int, default=1, metavar="N", help="divide every size by N, for a trial")
     add("--json", action="store_true", help="print JSON, with the time of every compared run")
-    add("--update-docs", action="store_true", help="rewrite the tables in docs/performance.md")
+    add("--update-docs", action="store_true", help=f"rewrite those sections of {PAGE.name}")
     arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be 1 or more")
-    if not (python := shutil.which(arguments.peer_python)):
+    if unknown := [name for name in arguments.sections if name not in SECTIONS]:
+        parser.error(f"there is no section {unknown[0]}. Choose from {', '.join(SECTIONS)}")
+    if min(arguments.rounds, arguments.shrink) < 1:
+        parser.error("--rounds and --shrink must be 1 or more")
+    if arguments.peer_python and not shutil.which(arguments.peer_python):
         parser.error(f"--peer-python: there is no program {arguments.peer_python}")
-    # Not resolved: behind an environment's link is an interpreter without its packages.
-    arguments.peer_python = str(Path(python).absolute())
     partial = [name for name in CHOICES if set(getattr(arguments, name)) != set(CHOICES[name])]
+    partial += ["shrink"] * (arguments.shrink > 1)
     if arguments.update_docs and partial:
-        parser.error(f"--update-docs replaces every table, so leave out --{partial[0]}")
+        parser.error(f"--update-docs writes whole sections, so leave out --{partial[0]}")
+    arguments.sections = arguments.sections or list(SECTIONS)
     return arguments
 
 
-def prepare(arguments: argparse.Namespace) -> tuple[Settings, Results]:
+def _any_of(names: list[str]) -> str:
+    return f"any of {', '.join(names)} (default: all)"
+
+
+def peer_python(arguments: argparse.Namespace) -> str:
+    if arguments.peer_python:
+        # Not resolved: behind an environment's link is an interpreter without its packages.
+        return str(Path(shutil.which(arguments.peer_python)).absolute())
+    if any(set(SECTIONS[name].peers) & set(arguments.peers) for name in arguments.sections):
+        return set_up_peers(ROOT / ".venv-peers", ROOT / "benchmarks/requirements.txt")
+    return sys.executable
+
+
+def measure(name: str, settings: Settings, wanted: dict[str, str | None]) -> Section:
+    """`wanted` has the version of each peer that was asked for, or None if it is missing."""
+    recipe = SECTIONS[name]
     versions = {
         "AgentSandbox": version("agentsandbox"),
         "Python": platform.python_version(),
         "SQLite": sqlite3.sqlite_version,
     }
-    own_store = "memory" if "memory" in arguments.stores else "sqlite"
-    results = Results(str(date.today()), describe_machine(), versions, own_store)
-    installed = installed_peers(arguments.peer_python)
-    for name in arguments.peers:
-        if name in installed:
-            versions[PEERS[name].title] = installed[name]
+    section = Section(name, recipe.title, f"{date.today()}, {describe_machine()}", versions)
+    for peer in filter(wanted.__contains__, recipe.peers):
+        if wanted[peer]:
+            versions[PEERS[peer].title] = wanted[peer]
         else:
-            leave_out(results, PEERS[name].title, "see benchmarks/requirements.txt to install it.")
-    peers = [name for name in arguments.peers if name in installed]
-    return Settings(arguments.peer_python, peers, arguments.rounds, arguments.budget), results
-
-
-def leave_out(results: Results, what: str, reason: object) -> None:
-    results.left_out.append(f"{what}; {reason}")
-    suites.announce(f"Left out: {results.left_out[-1]}")
-
-
-def compare_on_postgresql(
-    url: str | None, names: list[str], settings: Settings, results: Results
-) -> None:
-    with postgresql_server(url) as url:
-        if ask_postgresql(url, "SHOW fsync") != "on":
-            raise Unavailable("the server has fsync off, so its commits are not durable.")
-        results.versions["PostgreSQL"] = str(ask_postgresql(url, "SHOW server_version")).split()[0]
-        settings = replace(settings, server_url=url)
-        results.comparisons += suites.compare("postgresql", names, settings)
-
-
-def measure(arguments: argparse.Namespace) -> Results:
-    settings, results = prepare(arguments)
-    names = [name for name in COMPARED if name in arguments.workloads]
-    for store in ("memory", "sqlite"):
-        if names and store in arguments.stores:
-            results.comparisons += suites.compare(store, names, settings)
-    if names and "postgresql" in arguments.stores:
-        try:
-            compare_on_postgresql(arguments.postgresql_url, names, settings, results)
-        except (Unavailable, ConnectionError) as reason:
-            leave_out(results, "PostgreSQL", reason)
-    if "features" in arguments.workloads:
-        results.features += suites.features(results.own_store, settings)
-    if "scale" in arguments.workloads:
-        results.scale += suites.scale(results.own_store, settings)
-    if "startup" in arguments.workloads:
-        suites.announce("cold start")
-        try:
-            results.startup.append(cold_start(settings))
-        except Unavailable as reason:
-            leave_out(results, "the cold start", reason)
-    return results
-
-
-def main() -> None:
-    arguments = read_arguments()
+            section.left_out.append(f"{PEERS[peer].title}; see benchmarks/requirements.txt.")
+    announce(name)
+    started = time.monotonic()
     try:
-        results = measure(arguments)
-    except Failed as failure:
-        sys.exit(str(failure))
-    print(json.dumps(asdict(results), indent=2) if arguments.json else markdown(results))
-    if arguments.update_docs:
-        if results.left_out:
-            sys.exit(f"{PAGE.name} is unchanged, because something was left out.")
-        update_page(PAGE, results)
+        recipe.measure(section, settings)
+    except (Unavailable, ConnectionError) as reason:
+        section.left_out.append(f"this section; {reason}")
+    announce(f"  took {time.monotonic() - started:.0f} s")
+    return section
+
+
+def publish(section: Section, arguments: argparse.Namespace) -> None:
+    measured = section.comparisons or section.limits
+    body = list(SECTIONS[section.name].lay_out(section)) if measured else []
+    if not arguments.json:
+        bars = chart.bars(section.comparisons)
+        drawn = [chart.as_text(bars)] if bars else []
+        print(report.markdown(section, [*body, *drawn]), end="\n\n", flush=True)
+    if arguments.update_docs and not section.left_out:
+        page.update(PAGE, section, body)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    python = peer_python(arguments)
+    installed = installed_peers(python)
+    wanted = {name: installed.get(name) for name in arguments.peers}
+    settings = Settings(
+        python,
+        [name for name in wanted if name in installed],
+        arguments.rounds,
+        arguments.budget,
+        arguments.workloads,
+        arguments.shrink,
+        arguments.postgresql_url,
+    )
+    sections = []
+    for name in arguments.sections:
+        sections.append(measure(name, settings, wanted))
+        publish(sections[-1], arguments)
+    if arguments.json:
+        print(json.dumps(list(map(asdict, sections)), indent=2))
+    if arguments.update_docs and (kept := [each.name for each in sections if each.left_out]):
+        raise Failed(f"Not rewritten, because something was left out: {', '.join(kept)}.")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        run(read_arguments())
+    except Failed as failure:
+        sys.exit(str(failure))

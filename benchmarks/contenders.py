@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from benchmarks.workloads import COMPARED, WORKLOADS
 
-STORES = {"memory": "Memory", "sqlite": "SQLite", "postgresql": "PostgreSQL"}
+STORES = ("memory", "sqlite", "postgresql")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,9 @@ PEERS = {
     "langgraph": Peer("LangGraph", "langgraph"),
     "dbos": Peer("DBOS", "dbos"),
     "haystack": Peer("Haystack", "haystack-ai"),
+    "pydantic_graph": Peer("pydantic-graph", "pydantic-graph"),
+    "temporal": Peer("Temporal", "temporalio"),
+    "prefect": Peer("Prefect", "prefect"),
 }
 
 
@@ -33,7 +36,7 @@ class Contender:
 
     @property
     def is_peer(self) -> bool:
-        return self.adapter in PEERS
+        return self.column in PEERS
 
 
 _ANYWHERE = frozenset(STORES)
@@ -55,4 +58,14 @@ CONTENDERS = (
     Contender("dbos", "dbos", _ANYWHERE - {"memory"}, _SEVEN - {"branches"}),
     # Haystack has no store that commits each step, and no step that maps over a list.
     Contender("haystack", "haystack", frozenset({"memory"}), _SEVEN - {"for_each"}),
+    # pydantic-graph saves nothing.
+    Contender("pydantic_graph", "pydantic_graph", frozenset({"memory"}), _SEVEN),
 )
+
+_SQLITE = frozenset({"sqlite"})
+AGENTS = (FUNCTIONS, Contender("langgraph", "langgraph_agent", _SQLITE, frozenset({"agent"})))
+
+SERVED_SIZES = {"chain": 20, "for_each": 20, "runs": 5}
+"""Small, since a step that goes through a server takes milliseconds."""
+TEMPORAL = Contender("temporal", "temporal", _SQLITE, frozenset(SERVED_SIZES))
+PREFECT = Contender("prefect", "prefect", _SQLITE, frozenset(SERVED_SIZES))

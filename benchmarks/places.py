@@ -1,9 +1,10 @@
 """Empty stores, which are removed after use."""
 
 import asyncio
+import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 from benchmarks.adapters import Place
@@ -44,6 +45,16 @@ def ask_postgresql(url: str, statement: str) -> object:
             await connection.close()
 
     return asyncio.run(ask())
+
+
+def stored_bytes(place: Place) -> int:
+    """What a SQLite store's pages hold, whether they are in its file or still in its log."""
+    with closing(sqlite3.connect(place.address)) as database:
+        pages, free, size = (
+            database.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+    return (pages - free) * size
 
 
 @contextmanager

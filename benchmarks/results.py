@@ -1,12 +1,25 @@
-"""The figures of one benchmark run, and how they stand against the goals."""
+"""The figures of a benchmark run, and how they stand against the goals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import geometric_mean
 
 from benchmarks.contenders import PEERS
-from benchmarks.workloads import COMPARED
+from benchmarks.workloads import COMPARED, WORKLOADS
 
-OUR_COLUMNS = ("functions", "classes")
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """One contender on one row."""
+
+    microseconds: float
+    """The median for a step."""
+    seconds: Sequence[float] = ()
+    """Of each run behind it."""
+    gauged: float = 0
+    """What a run added to the section's gauge, on average."""
+    delay: float = 0
+    """The event loop's worst delay in any run, in seconds, if it was watched."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,53 +28,62 @@ class Comparison:
 
     store: str
     workload: str
-    goal: float
-    microseconds: dict[str, float]
-    """The median for a step, by column."""
-    samples: dict[str, list[float]]
-    """The seconds of each run behind it."""
+    size: int
+    figures: dict[str, Figure]
+    """By column."""
+
+    @property
+    def title(self) -> str:
+        return WORKLOADS[self.workload].title.format(self.size)
+
+    @property
+    def goal(self) -> float:
+        return WORKLOADS[self.workload].goal(self.store)
+
+    @property
+    def steps(self) -> int:
+        return WORKLOADS[self.workload].steps(self.size)
+
+    @property
+    def fastest_peer(self) -> Figure | None:
+        peers = (figure for name, figure in self.figures.items() if name in PEERS)
+        return min(peers, key=lambda figure: figure.microseconds, default=None)
 
     def lead(self, column: str) -> float | None:
         """How many times faster than the fastest peer `column` is."""
-        peers = [time for name, time in self.microseconds.items() if name in PEERS]
-        return min(peers) / self.microseconds[column] if peers else None
+        peer = self.fastest_peer
+        return peer.microseconds / self.figures[column].microseconds if peer else None
+
+
+def lead_over_langgraph(rows: Sequence[Comparison], column: str) -> float | None:
+    """The geometric mean. Its goal is for all the workloads, so with fewer there is none."""
+    both = [row.figures for row in rows if "langgraph" in row.figures]
+    if len(both) < len(COMPARED):
+        return None
+    return geometric_mean(row["langgraph"].microseconds / row[column].microseconds for row in both)
 
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """A figure that is meant to stay at or under its goal."""
+    """A figure that is meant to stay at or under its goal, if it has one."""
 
     title: str
     measured: float
     baseline: float
     figure: float
     """What the goal is about: the difference of the two above, or their ratio."""
-    goal: float
-
-    @property
-    def met(self) -> bool:
-        return self.figure <= self.goal
+    goal: float | None
 
 
 @dataclass(slots=True)
-class Results:
-    date: str
-    machine: str
+class Section:
+    """What is measured, printed and written to the docs as one."""
+
+    name: str
+    title: str
+    measured: str
+    """When, and on what."""
     versions: dict[str, str]
-    own_store: str
-    """Where `features` and `scale` were measured."""
     left_out: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
-    features: list[Limit] = field(default_factory=list)
-    scale: list[Limit] = field(default_factory=list)
-    startup: list[Limit] = field(default_factory=list)
-
-    def on(self, store: str) -> list[Comparison]:
-        return [row for row in self.comparisons if row.store == store]
-
-    def lead_over_langgraph(self, store: str, column: str) -> float | None:
-        """The geometric mean. Its goal is for all the workloads, so with fewer there is none."""
-        rows = [row.microseconds for row in self.on(store) if "langgraph" in row.microseconds]
-        if len(rows) < len(COMPARED):
-            return None
-        return geometric_mean(row["langgraph"] / row[column] for row in rows)
+    limits: list[Limit] = field(default_factory=list)

@@ -1,16 +1,19 @@
 """Starts the contenders' processes, and times them in turns."""
 
+import json
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from benchmarks.adapters import Place
 from benchmarks.contenders import Contender
 from benchmarks.places import empty_place
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import COMPARED, WORKLOADS
 
 ROOT = Path(__file__).resolve().parent.parent
 LEAST_DECIDING_SAMPLES = 3
@@ -27,39 +30,48 @@ class Settings:
     rounds: int
     budget: float
     """Seconds of one contender's runs on one row, after which it sits out the rounds left."""
+    workloads: Sequence[str] = tuple(COMPARED)
+    shrink: int = 1
+    """What every size is divided by."""
     server_url: str = ""
+    service: str = ""
+    gauge: Callable[[Place], int] = lambda place: 0
+    """A total that is read before and after each run, such as of flushes or of bytes."""
+    watch_loop: bool = False
+
+    def sized(self, size: int) -> int:
+        return max(2, size // self.shrink)
 
 
 @dataclass(slots=True)
 class Worker:
     contender: Contender
     process: subprocess.Popen[str]
+    place: Place
+    settings: Settings
 
-    def ask(self, line: str) -> str:
+    def ask(self, *request: object) -> Any:
         with suppress(BrokenPipeError):
-            print(line, file=self.process.stdin, flush=True)
+            print(json.dumps(request), file=self.process.stdin, flush=True)
         if reply := self.process.stdout.readline():
-            return reply
+            return json.loads(reply)
         raise Failed(f"{self.contender.column} stopped, with the error above.")
-
-    def drop_graphs(self) -> None:
-        self.ask("")
 
 
 @contextmanager
 def started(contender: Contender, store: str, settings: Settings) -> Iterator[Worker]:
     python = settings.peer_python if contender.is_peer else sys.executable
-    command = [python, "-m", "benchmarks.worker", contender.adapter, contender.variant, store]
+    command = [python, "-m", "benchmarks.worker", contender.adapter, contender.variant]
     with empty_place(store, settings.server_url) as place:
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True)
         try:
-            worker = Worker(contender, process)
-            worker.ask(place.address)
+            worker = Worker(contender, process, place, settings)
+            worker.ask(store, place.address, settings.service)
             yield worker
         finally:
             try:
-                process.communicate(timeout=10)
+                process.communicate(timeout=30)
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.communicate()
@@ -73,9 +85,18 @@ class Series:
     workload: str
     size: int
     seconds: list[float] = field(default_factory=list)
+    delays: list[float] = field(default_factory=list)
+    gauged: list[int] = field(default_factory=list)
 
     def sample(self) -> None:
-        self.seconds.append(float(self.worker.ask(f"{self.workload} {self.size}")))
+        worker, settings = self.worker, self.worker.settings
+        if not self.seconds:
+            worker.ask("build", self.workload, self.size)
+        before = settings.gauge(worker.place)
+        seconds, delay = worker.ask("time", self.workload, self.size, settings.watch_loop)
+        self.gauged.append(settings.gauge(worker.place) - before)
+        self.seconds.append(seconds)
+        self.delays.append(delay)
 
     @property
     def microseconds(self) -> float:

@@ -17,6 +17,8 @@ class Place:
     store: str
     address: str = ""
     """A SQLite file's path, or a PostgreSQL database's URL."""
+    service: str = ""
+    """The URL of the model's server or of the collector of traces, for a workload that has one."""
 
     @property
     def url(self) -> str:

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from agentsandbox import BaseModule
 from benchmarks.workloads import MESSAGE_SIZE, random_text
+
+KEY = random_text(40)
 
 
 async def increment(count: int) -> dict[str, int]:
@@ -85,6 +87,20 @@ async def increment_by_order(count: int, order: Order) -> dict[str, int]:
 async def increment_with_note(count: int, note: str) -> dict[str, int]:
     # A note that was not rendered spoils the answer.
     return {"count": count + ("{" not in note)}
+
+
+async def increment_with_key(count: int, key: SecretStr) -> dict[str, int]:
+    return {"count": count + (key.get_secret_value() == KEY)}
+
+
+async def increment_in_record(order: dict[str, Any]) -> dict[str, Any]:
+    order["lines"][-1]["quantity"] += 1
+    return {"order": order}
+
+
+async def add_one(count: int) -> int:
+    """Add one."""
+    return count + 1
 
 
 def increment_in_thread(count: int) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """AgentSandbox, through its public API, with the default retries, timeouts and limits."""
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import pairwise
@@ -7,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from agentsandbox import ModuleRegistry, Orchestrator
-from benchmarks.adapters import Place
+from benchmarks.adapters import Place, our_observers
 from benchmarks.adapters import our_modules as modules
 from benchmarks.workloads import BLOB_SIZE, Run, random_text
 
@@ -27,8 +28,8 @@ def again_if(condition: str) -> Node:
 
 
 class Ours:
-    def __init__(self, url: str, classes: bool, closing: AsyncExitStack) -> None:
-        self.url = url
+    def __init__(self, place: Place, classes: bool, closing: AsyncExitStack) -> None:
+        self.place = place
         self.classes = classes
         self.closing = closing
 
@@ -43,7 +44,7 @@ class Ours:
         answer: Callable[[Any], int] = COUNT,
         **keys: Any,
     ) -> Run:
-        orchestrator = Orchestrator({"name": "benchmark", "modules": nodes, **keys}, self.url)
+        orchestrator = Orchestrator({"name": "benchmark", "modules": nodes, **keys}, self.place.url)
         self.closing.push_async_callback(orchestrator.close)
 
         async def run() -> int:
@@ -103,8 +104,53 @@ class Ours:
     def threaded(self, size: int) -> Run:
         return self.ready(in_line([self.node(modules.increment_in_thread)] * size), {"count": 0})
 
+    def routed(self, size: int) -> Run:
+        nodes = [self.node(modules.increment, id=f"n{size - 1}")]
+        for position in reversed(range(size - 1)):
+            rules = [
+                {"condition": "count > 0 and status == 'open'", "target": f"n{position + 1}"},
+                {"default": f"n{size - 1}"},
+            ]
+            nodes.append({"id": f"r{position}", "type": "router", "config": {"rules": rules}})
+            nodes.append(self.node(modules.increment, id=f"n{position}", next=f"r{position}"))
+        return self.ready(nodes[::-1], {"count": 0, "status": "open"})
+
+    def nested(self, size: int) -> Run:
+        customer = {"name": "Ada", "address": {"city": "London", "street": "12 Square"}}
+        lines = [{"sku": f"A-{number}", "quantity": 0, "tags": ["new"]} for number in range(10)]
+        return self.ready(
+            in_line([self.node(modules.increment_in_record)] * size),
+            {"order": {"customer": customer, "lines": lines}},
+            lambda context: context["order"]["lines"][-1]["quantity"],
+        )
+
+    def secret(self, size: int) -> Run:
+        os.environ["BENCHMARK_KEY"] = modules.KEY
+        step = self.node(modules.increment_with_key, config={"key": "{{ secrets.BENCHMARK_KEY }}"})
+        return self.ready(in_line([step] * size), {"count": 0})
+
+    def logged(self, size: int) -> Run:
+        return our_observers.logged(self.chain(size), self.closing)
+
+    def metered(self, size: int) -> Run:
+        return our_observers.metered(self.chain(size))
+
+    def traced(self, size: int) -> Run:
+        return our_observers.traced(self.chain(size), self.place.service)
+
+    def agent(self, size: int) -> Run:
+        config = {
+            "base_url": self.place.service,
+            "model": "scripted",
+            "prompt": f"Count to {size}",
+            "tools": [self.node(modules.add_one, name="add_one")],
+            "max_turns": size + 1,
+        }
+        node = {"id": "agent", "type": "agent", "config": config}
+        return self.ready([node], {}, lambda context: int(context["agent_output"]))
+
 
 @asynccontextmanager
 async def connect(place: Place, variant: str) -> AsyncIterator[Ours]:
     async with AsyncExitStack() as closing:
-        yield Ours(place.url, variant == "classes", closing)
+        yield Ours(place, variant == "classes", closing)
