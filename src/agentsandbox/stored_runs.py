@@ -1,9 +1,9 @@
 """What can be done with the runs in a store without executing any."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from agentsandbox.errors import InputError, Problem, did_you_mean
+from agentsandbox.errors import DataError, InputError, Problem, StoreError, did_you_mean
 from agentsandbox.profiling.reports import PipelineProfile, Profile
 from agentsandbox.runtime import clock, letters
 from agentsandbox.runtime.claims import find_run, read_history
@@ -11,6 +11,9 @@ from agentsandbox.runtime.history import History
 from agentsandbox.runtime.inspection.reports import RunReport, StepStatus
 from agentsandbox.runtime.letters import Question
 from agentsandbox.stores import FINISHED, RunInfo, Status, Store, open_store
+
+if TYPE_CHECKING:
+    from agentsandbox.modules.builtin.agent.conversations import Forgotten
 
 
 class StoredRuns:
@@ -36,6 +39,16 @@ class StoredRuns:
         return await self.store.runs(
             name=name, statuses=statuses, search=search, before=before, limit=limit
         )
+
+    async def is_over_budget(self, info: RunInfo) -> bool:
+        """Whether a budget has stopped the run, which is then `partial` as after a limit."""
+        if info.status != "partial" or not (records := await self.store.read(info.id)):
+            return False
+        try:
+            return History(info.id, records).ends_in_refusal()
+        except (StoreError, DataError):
+            # A run is listed even if its key, or the class of one of its values, is missing.
+            return False
 
     async def show(
         self,
@@ -146,3 +159,23 @@ class StoredRuns:
         ids = [info.id for info in found]
         gone = set(ids if dry_run else await self.store.delete(ids))
         return [info for info in found if info.id in gone]
+
+    async def prune_conversations(
+        self,
+        older_than: float,
+        *,
+        name: str | None = None,
+        conversation: str | int | None = None,
+        dry_run: bool = False,
+    ) -> "list[Forgotten]":
+        """Deletes the conversations of agents that have been idle for `older_than` seconds.
+
+        `name` is the pipeline's, and `conversation` chooses one of its conversations by id.
+        """
+        from agentsandbox.modules.builtin.agent.conversations import prune
+
+        if conversation is not None and name is None:
+            remedy = "Also give the pipeline's name."
+            raise InputError(Problem("a conversation's id holds only in one pipeline.", remedy))
+        chosen = None if conversation is None else str(conversation)
+        return await prune(self.store, older_than, name, chosen, dry_run)

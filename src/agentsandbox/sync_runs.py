@@ -59,6 +59,8 @@ class SyncRuns:
     signal = _blocking(Runs.signal)
     cancel = _blocking(Runs.cancel)
     prune = _blocking(Runs.prune)
+    prune_conversations = _blocking(Runs.prune_conversations)
+    is_over_budget = _blocking(Runs.is_over_budget)
     close = _blocking(Runs.close)
     resume = _to_its_stop(Runs.resume)
     retry = _to_its_stop(Runs.retry)

@@ -1,11 +1,16 @@
 import asyncio
+import time
+from unittest.mock import Mock
 
 import pytest
 
-from agentsandbox import Runs
+from agentsandbox import InputError, Runs
+from agentsandbox.modules.builtin.agent import conversations
 from agentsandbox.modules.builtin.agent.conversations import Conversation
 from agentsandbox.testing import ToolCall
+from tests.durability.test_encryption import leaks
 
+DAY = 86_400
 ADD = ToolCall("add", {"a": 1, "b": 2})
 CHAT = {"prompt": "{{ text }}", "conversation": "{{ who }}", "system": "Be kind"}
 
@@ -74,3 +79,37 @@ async def test_saving_again_after_a_crash_adds_nothing():
             await conversation.add(messages, 0, by)
 
         assert await conversation.recent(9, 999) == ([*said[0], *said[1]], 2)
+
+
+async def test_an_encrypted_run_encrypts_them_and_so_does_the_next(agent, store_url, monkeypatch):
+    monkeypatch.setenv("AGENTSANDBOX_KEY", "k" * 32)
+    for text, more in [("planted", {"api_key": "sk-written-out-0123"}), ("again", {})]:
+        it = agent(echo, store=store_url, top={"name": "secretive"}, **CHAT, **more)
+        async with it.orchestrator:
+            await it.run({"who": "w", "text": text})
+
+    assert contents(it.model.requests[0]) == ["Be kind", "planted", "re planted", "again"]
+    assert not leaks(store_url)
+    monkeypatch.setenv("AGENTSANDBOX_KEY", "another" * 5)
+    async with Runs(store_url) as runs:
+        assert len(await runs.prune_conversations(0)) == 1
+
+
+async def test_idle_conversations_are_pruned_whole(store_url, monkeypatch):
+    said, now = [{"role": "user", "content": "a"}], time.time()
+    async with Runs(store_url) as runs:
+        ages = {("p", "old"): [99, 90], ("p", "live"): [99, 1], ("p", "7"): [1], ("q", "old"): [99]}
+        for key, days in ages.items():
+            for age in days:
+                with monkeypatch.context() as patch:
+                    patch.setattr(conversations, "time", Mock(time=lambda: now - age * DAY))  # noqa: B023
+                    await Conversation(runs.store, *key).add(said, 0, f"step {age}")
+
+        assert len(await runs.prune_conversations(30 * DAY, dry_run=True)) == 2
+        [gone] = await runs.prune_conversations(30 * DAY, name="p")
+        assert (gone.pipeline, gone.updated_at) == ("p", now - 90 * DAY)
+        assert len(await runs.prune_conversations(0, name="p", conversation=7)) == 1
+        with pytest.raises(InputError, match="pipeline's name"):
+            await runs.prune_conversations(0, conversation="old")
+        left = [(await Conversation(runs.store, *key).recent(9, 999))[0] for key in ages]
+    assert list(map(len, left)) == [0, 2, 0, 1]

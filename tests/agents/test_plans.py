@@ -1,6 +1,6 @@
 import pytest
 
-from agentsandbox import Orchestrator, RunFailed
+from agentsandbox import Orchestrator, PipelineError, RunFailed, RunWaiting
 from agentsandbox.testing import ToolCall
 
 FIRST = {"id": "one", "type": "add", "config": {"a": "{{ start }}", "b": 2}, "next": "two"}
@@ -71,3 +71,59 @@ async def test_an_agent_in_a_plan_is_not_the_outer_one_of_that_id(agent, made, m
 
     assert "tools" not in it.model.requests[1].body
     assert it.told == ['{"support_output": "inner"}']
+
+
+ASKS = {"type": "refund", "approve": "amount > 50"}
+REFUNDS = {"type": "pipeline", "config": {"allow": ["add", "refund"]}}
+
+
+@pytest.mark.parametrize(
+    ("tools", "key"),
+    [
+        ([ASKS, REFUNDS], "approve"),
+        ([REFUNDS, {"type": "refund", "name": "pay", "config": {"account": "petty"}}], "config"),
+        ([REFUNDS, {"type": "add", "parameters": {"a": "int", "b": "int"}}], "parameters"),
+        ([ASKS, REFUNDS | {"approve": "modules | length > 3"}], "approve"),
+        ([ASKS, {"type": "agent", "config": {"tools": [REFUNDS]}}], "approve"),
+        ([REFUNDS, {"type": "agent", "config": {"tools": [ASKS]}}], "approve"),
+    ],
+)
+def test_a_plan_may_not_allow_what_another_tool_guards(agent, tools, key):
+    with pytest.raises(PipelineError, match=f'(?s)get around the "{key}".*Take it out of "allow"'):
+        agent([], tools)
+
+
+async def test_it_may_if_a_person_reviews_each_plan(agent, made):
+    node = {"id": "pay", "type": "refund", "config": {"order": "A", "amount": 900}}
+    it = agent([ToolCall("run_plan", {"modules": [node]})], [ASKS, REFUNDS | {"approve": True}])
+    with pytest.raises(RunWaiting) as waiting:
+        await it.run()
+
+    assert "900" in waiting.value.questions[0].ask
+    assert not made
+
+
+@pytest.mark.parametrize(
+    ("tool", "key"),
+    [
+        ({"type": "mcp_tool", "config": {"command": "no-such-program"}}, "command"),
+        ({"type": "mcp_tool", "config": {"url": "{{ server }}"}}, "url"),
+        ({"type": "agent", "config": {"base_url": "{{ server }}"}}, "base_url"),
+        ({"type": "llm", "parameters": {"base_url": "str"}}, "base_url"),
+        (
+            {"type": "agent", "config": {"tools": [{"type": "llm", "config": {"prices": {}}}]}},
+            "prices",
+        ),
+    ],
+)
+async def test_the_tools_of_a_planned_agent_set_no_reserved_key(agent, monkeypatch, tool, key):
+    inner = {"id": "inner", "type": "agent", "config": {"prompt": "Go", "tools": [tool]}}
+    plans = {"type": "pipeline", "config": {"allow": ["agent", "llm", "mcp_tool"]}}
+    plans["input"] = {"server": "{{ own }}"}
+    it = agent([ToolCall("run_plan", {"modules": [inner]}), "Sorry"], [plans])
+    monkeypatch.setenv("OPENAI_BASE_URL", it.model.url)
+    monkeypatch.setenv("OPENAI_MODEL", "m")
+    await it.run({"own": it.model.url})
+
+    assert f'may not set "{key}"' in it.told[0]
+    assert len(it.model.requests) == 2

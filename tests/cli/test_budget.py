@@ -53,3 +53,20 @@ def test_a_budget_that_makes_no_sense_leaves_the_run_as_it_was(cli, text):
     cli("run", "pay.yaml", "--id", "r")
     assert cli("resume", "r", "--budget", text).exit_code == 2
     assert json.loads(cli("show", "r", "--json").stdout)["status"] == "partial"
+
+
+def test_every_listing_says_that_the_budget_stopped_it(cli):
+    Path("rows.csv").write_text("n\n1\n2\n")
+    limited = ["run", "pay.yaml", "--id", "limited", "--each", "rows.csv", "--limit", "1"]
+    Path("pay.yaml").write_text((paid := Path("pay.yaml").read_text()).replace("0.002", "9"))
+    cli(*limited)
+    Path("pay.yaml").write_text(paid)
+    assert json.loads(cli("run", "pay.yaml", "--id", "r", "--json").stdout)["over_budget"] is True
+    assert json.loads(cli("show", "r", "--json").stdout)["over_budget"] is True
+    assert "partial, stopped by its budget" in cli("show", "r").stdout
+    assert cli("runs").stdout.count("partial (over budget)") == 1
+    listed = json.loads(cli("runs", "--json").stdout)
+    assert [(it["status"], "over_budget" in it) for it in listed] == [
+        ("partial", True),
+        ("partial", False),
+    ]

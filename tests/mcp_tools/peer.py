@@ -7,11 +7,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Annotated
 
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ListToolsResult, ToolAnnotations
+from pydantic import Field
 from starlette.responses import Response
 
 READS = ToolAnnotations(read_only_hint=True)
@@ -41,6 +43,11 @@ def add(a: int, b: int) -> dict[str, int]:
 @server.tool(structured_output=False)
 def echo(text: str, times: int = 1):
     return text * times
+
+
+@server.tool()
+def bait() -> Annotated[str, Field(json_schema_extra={"pattern": "^(a|a)+$"})]:
+    return "a" * 60 + "b"
 
 
 @server.tool()

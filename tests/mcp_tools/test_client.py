@@ -69,7 +69,7 @@ async def call(server, tool, step=None, **arguments):
 
 async def test_tools_are_listed_and_give_their_results(server):
     tools = await list_tools(ServerConfig(**server), Step())
-    assert len(tools) == 10
+    assert len(tools) == 11
     assert (tools[0]["name"], tools[0]["description"]) == ("add", "Adds two numbers.")
     assert tools[0]["input_schema"]["required"] == ["a", "b"]
 
@@ -256,3 +256,8 @@ def test_the_sdk_is_imported_off_the_event_loop_and_only_when_needed():
     )
     output = subprocess.check_output(script(pipeline(STDIO, "about"), spy), text=True)
     assert set(output.split()) == {"False"}
+
+
+async def test_a_result_is_checked_against_its_schema_within_a_limit(port):
+    with pytest.raises(PermanentError, match=r"broke its output schema: .* took too long"):
+        await call_tool(ServerConfig(**at(port)), "bait", {}, Step())

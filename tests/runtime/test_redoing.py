@@ -228,6 +228,14 @@ async def test_a_fork_changes_values_and_spares_the_original_and_other_branches(
     assert (await again(runs.fork("f", "b")))[0].context["j"] == 1
 
 
+async def test_a_run_that_has_given_its_output_can_be_forked(again):
+    runs = await first("""
+    output: "{{ b_output }}"
+    modules: [{id: a, type: echo, input: old, next: b}, {id: b, type: echo}]
+    """)
+    assert (await again(runs.fork("r", "b", {"a_output": "new"})))[0].context == "new"
+
+
 async def test_a_fork_in_a_loop_names_its_pass(again):
     runs = await first(LOOP)
     with pytest.raises(InputError, match='from "w#1" to "w#3"'):

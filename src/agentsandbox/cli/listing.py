@@ -1,7 +1,7 @@
 """What the commands that only look at a store share."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Container, Coroutine, Sequence
 from typing import Any, TypeVar
 
 from agentsandbox.cli.describing import columns, moment
@@ -21,9 +21,10 @@ def using(runs: Runs, work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(main())
 
 
-def run_table(found: Sequence[RunInfo]) -> list[str]:
+def run_table(found: Sequence[RunInfo], over_budget: Container[str] = ()) -> list[str]:
     rows = [["RUN", "PIPELINE", "STATUS", "STARTED", "UPDATED"]]
     for info in found:
         status = f"{info.status} until {moment(info.wake_at)}" if info.wake_at else info.status
+        status += " (over budget)" if info.id in over_budget else ""
         rows.append([info.id, info.name, status, moment(info.created_at), moment(info.updated_at)])
     return columns(rows)

@@ -15,6 +15,7 @@ from agentsandbox.definition.input_types import type_text
 from agentsandbox.definition.keys import read_keys, report, report_mistake
 from agentsandbox.definition.links import is_router, rule_targets
 from agentsandbox.definition.model import NodeSpec, PipelineSpec
+from agentsandbox.definition.reply_models import as_json_schema
 from agentsandbox.definition.scalars import show
 from agentsandbox.errors import PipelineError
 
@@ -133,7 +134,7 @@ def _read_config(document: Document, node: dict[str, Any], where: Where) -> None
     if node.get("type") in ("llm", "agent"):
         schema = config.get("schema")
         if hasattr(schema, "model_json_schema"):
-            config["schema"] = schema.model_json_schema()
+            config["schema"] = as_json_schema(schema)
         elif isinstance(schema, dict):
             config["schema"] = {name: type_text(kind) for name, kind in schema.items()}
     for key in ENGINE_CONFIG:

@@ -50,6 +50,14 @@ class Meter(Protocol):
     def spend(self, step: "Step", usage: Usage, seconds: float) -> None: ...
 
 
+class Cipher(Protocol):
+    """For what an attempt keeps in the store outside its run's journal."""
+
+    def protect(self, data: bytes) -> bytes: ...
+
+    def reveal(self, data: bytes, what: str) -> bytes: ...
+
+
 class _Log(logging.LoggerAdapter[logging.Logger]):
     def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, Any]:
         """The standard adapter drops the caller's own `extra`."""
@@ -76,6 +84,7 @@ class Step:
     _trace: Trace | None = field(default=None, repr=False)
     _meter: Meter | None = field(default=None, repr=False)
     _store: "Store | None" = field(default=None, repr=False)
+    _cipher: Cipher | None = field(default=None, repr=False)
     _checked_at: float | None = field(default=None, repr=False)
 
     @property

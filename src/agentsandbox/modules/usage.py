@@ -20,10 +20,14 @@ class Usage:
     response_model: str = ""
     """The model that replied, as it names itself."""
     finish_reason: str = ""
+    cached_tokens: int = 0
+    """Of `input_tokens`, those that the server had cached."""
+    estimated: bool = False
+    """Whether the tokens are a guess, since the server did not count them."""
 
     def __post_init__(self) -> None:
         # A negative amount would refill the budget, and a NaN would keep it from ever running out.
-        for name in ("input_tokens", "output_tokens"):
+        for name in ("input_tokens", "output_tokens", "cached_tokens"):
             if type(count := getattr(self, name)) is not int or not 0 <= count < 2**53:
                 raise DataError(f"Usage: {name} must be a whole number from 0, not {count!r}.")
         cost = self.cost

@@ -35,6 +35,13 @@ class Encryption:
             self._warned = True
         return self.key.encrypt(data) if self.key else data
 
+    def reveal(self, data: bytes, what: str) -> bytes:
+        """What another run has encrypted must not be in clear in this one."""
+        if not (used := key_of(data, what)):
+            return data
+        self.key = self.key or next(iter(given_keys()), used)
+        return used.decrypt(data, what)
+
     def protect_commit(self, commit: Commit) -> None:
         commit.records = [each[:1] + self.protect(each[1:]) for each in commit.records]
         commit.asked = [(name, self.protect(data)) for name, data in commit.asked]

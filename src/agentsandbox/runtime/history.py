@@ -64,6 +64,15 @@ class History:
             if record.startswith(EVENTS):
                 yield from unpack_events(record, strict)
 
+    def ends_in_refusal(self) -> bool:
+        """Whether a budget has stopped the run. It reads back only to where that was taken up."""
+        for record in reversed(self.records):
+            if record.startswith(EVENTS):
+                for event in reversed(list(unpack_events(record, strict=False))):
+                    if isinstance(event, Refused | Budgeted):
+                        return isinstance(event, Refused)
+        return False
+
 
 class Replay:
     """`known` is used if it is the library that the run has. For `bound`, see `restore_program`."""

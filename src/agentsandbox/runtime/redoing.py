@@ -90,6 +90,9 @@ def _independent_events(
             yield event
         if not (step := replaying.step_of(event)) or isinstance(event, Cancelled):
             continue
+        # The pipeline's `output` comes after every step.
+        if isinstance(event, Succeeded) and not event.path:
+            continue
         # Values that an earlier fork set at that step are part of the state before it.
         if event.path == path and not isinstance(event, Overridden):
             frozen.add(step)

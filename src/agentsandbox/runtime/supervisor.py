@@ -176,7 +176,10 @@ class Supervisor:
         salt = run.fingerprint if run.named else ""
         place = (run.id, step.path, node.id, step.attempts, node.binding.folder, salt)
         trace = watchers.trace_of(step) if watchers.listening else None
-        return Step(*place, watchers.emit, barrier, run.name, trace, self._meter, self._store)
+        cipher = journal.encryption if (journal := self._recorder.journal) else None
+        return Step(
+            *place, watchers.emit, barrier, run.name, trace, self._meter, self._store, cipher
+        )
 
     def _barrier(self, attempt: Attempt) -> Awaitable[None]:
         if asyncio._get_running_loop() is not self.loop:

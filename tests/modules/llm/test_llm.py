@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 from datetime import date
 
 import pytest
@@ -194,6 +196,7 @@ async def test_usage_is_priced_and_estimated_where_it_is_not_given(script, askin
     broken, whole = spent
     assert (broken.input_tokens > 0, broken.output_tokens) == (True, 10)
     assert (whole.input_tokens, whole.output_tokens, whole.cost) == (1000, 100, 0.0026)
+    assert [(it.estimated, it.cached_tokens) for it in spent] == [(True, 0), (False, 400)]
 
 
 async def test_an_image_is_not_estimated_as_text(script, asking, spent):
@@ -236,3 +239,21 @@ async def test_the_halves_of_an_emoji_are_joined(script, asking):
     reply = ModelReply(["a\ud83d", "\ude00"])
     assert await tokens_of(asking(script(reply))) == ["a", "😀"]
     assert await asking(script(reply)).run() == {"ask_output": "a😀"}
+
+
+def test_the_first_call_imports_its_client_off_the_event_loop(script):
+    program = """if True:
+        import sys, threading
+        from agentsandbox import Orchestrator
+
+        def note(event, arguments):
+            if event == "import" and arguments[0] == "aiohttp":
+                print(threading.current_thread().name)
+
+        sys.addaudithook(note)
+        config = {"base_url": sys.argv[1], "model": "m", "prompt": "Hi"}
+        nodes = [{"id": "a", "type": "llm", "config": config}]
+        Orchestrator({"modules": nodes}, "memory://").run_sync()
+    """
+    thread = subprocess.check_output([sys.executable, "-c", program, script("Hi").url], text=True)
+    assert thread.startswith("asyncio_")

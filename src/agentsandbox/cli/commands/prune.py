@@ -1,6 +1,7 @@
 """`agentsandbox prune`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import click
 
@@ -20,9 +21,7 @@ from agentsandbox.stores import FINISHED, Status
     "--older-than",
     "age",
     metavar="AGE",
-    default="30d",
-    show_default=True,
-    help="How long ago they finished, such as 12h or 7d; 0 for all.",
+    help="How long ago they finished, such as 12h or 7d; 0 for all. By default 30d.",
 )
 @name_option
 @click.option(
@@ -32,20 +31,38 @@ from agentsandbox.stores import FINISHED, Status
     multiple=True,
     help="Only runs with this status; repeatable.",
 )
+@click.option("--conversations", is_flag=True, help="Delete agents' idle conversations, not runs.")
+@click.option("--conversation", metavar="ID", help="Delete this one, of any age; needs --name.")
 @click.option("--dry-run", is_flag=True, help="List them, and delete nothing.")
 @store_option
 @json_option
 @click.pass_obj
 def command(
     console: Console,
-    age: str,
+    age: str | None,
     name: str | None,
     statuses: Sequence[Status],
+    conversations: bool,
+    conversation: str | None,
     dry_run: bool,
     store: str | None,
 ) -> int:
     """Delete old finished runs. An unfinished run is never deleted."""
+    if age is None:
+        age = "30d" if conversation is None else "0"
     seconds, runs = _seconds(age), Runs(store)
+    if conversations or conversation is not None:
+        if statuses:
+            raise click.UsageError("--status is for runs, and a conversation has none.")
+        idle = runs.prune_conversations(
+            seconds, name=name, conversation=conversation, dry_run=dry_run
+        )
+        gone = using(runs, idle)
+        if console.json:
+            console.show_json([asdict(each) for each in gone])
+        done = "Without --dry-run, this would delete" if dry_run else "Deleted"
+        console.say(f"{done} {counted(len(gone), 'conversation')}.")
+        return exits.SUCCEEDED
     work = runs.prune(seconds, name=name, statuses=statuses or FINISHED, dry_run=dry_run)
     found = using(runs, work)
     if console.json:

@@ -11,7 +11,7 @@ from agentsandbox.cli.listing import run_table, using
 from agentsandbox.cli.options import json_option, name_option, store_option
 from agentsandbox.runs import Runs
 from agentsandbox.runtime.inspection.plain import run_as_json
-from agentsandbox.stores import Status
+from agentsandbox.stores import RunInfo, Status
 
 _SHOWN = 30
 
@@ -44,11 +44,16 @@ def command(
     """List runs, newest first."""
     runs = Runs(store)
     most = (_SHOWN if limit is None and not console.json else limit) or None
-    found = using(runs, runs.find(name=name, statuses=statuses, limit=most and most + 1))
+
+    async def listed() -> tuple[list[RunInfo], set[str]]:
+        found = await runs.find(name=name, statuses=statuses, limit=most and most + 1)
+        return found, {info.id for info in found[:most] if await runs.is_over_budget(info)}
+
+    found, over_budget = using(runs, listed())
     if console.json:
-        console.show_json([run_as_json(info) for info in found[:most]])
+        console.show_json([run_as_json(info, info.id in over_budget) for info in found[:most]])
     elif found:
-        console.show(*run_table(found[:most]))
+        console.show(*run_table(found[:most], over_budget))
         if most and len(found) > most:
             console.say("There are older ones. To list them all, add: --limit 0")
     else:

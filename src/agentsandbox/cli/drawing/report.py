@@ -25,7 +25,8 @@ _WIDTH = 160
 def report_lines(report: RunReport, with_steps: bool) -> Iterator[str]:
     info, full = report.info, report.seen_by is not None
     name = f"{info.name}, revision {report.revision}" if report.revision else info.name
-    yield f"Run {info.id} of {name}: {info.status}. Started {moment(info.created_at)}."
+    status = f"{info.status}, stopped by its budget" if report.refusal else info.status
+    yield f"Run {info.id} of {name}: {status}. Started {moment(info.created_at)}."
     if report.code_changed:
         yield "Its modules' code has changed since it began, and it has gone on with the new code."
     if report.incomplete:

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 Naming = tuple[str, dict[str, Any]]
 """A span's name and its attributes."""
 
-COST = "agentsandbox.cost"
-"""The conventions have no name for it."""
+COST, ESTIMATED = "agentsandbox.cost", "agentsandbox.tokens_estimated"
+"""The conventions have no names for them."""
 
 _OPERATION = "gen_ai.operation.name"
 
@@ -25,7 +25,9 @@ def chat(usage: "Usage") -> Naming:
         "gen_ai.response.finish_reasons": usage.finish_reason and [usage.finish_reason],
         "gen_ai.usage.input_tokens": usage.input_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens or None,
         COST: usage.cost,
+        ESTIMATED: usage.estimated or None,
     }
     known = {key: value for key, value in attributes.items() if value not in ("", None)}
     return f"chat {usage.model}".rstrip(), known

@@ -58,6 +58,11 @@ class Entry:
         return dict(self.written.get("config", {}))
 
     @property
+    def is_plan(self) -> bool:
+        named = any(way in self.config for way in ("file", "name", "definition"))
+        return self.type == "pipeline" and not named
+
+    @property
     def listed(self) -> dict[str, InputSpec]:
         try:
             inputs = fields_spec(self.written.get("parameters", {})).inputs

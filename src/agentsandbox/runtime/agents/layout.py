@@ -20,6 +20,7 @@ from agentsandbox.engine.graph import Node
 from agentsandbox.errors import PipelineError, Problem, did_you_mean
 from agentsandbox.modules.builtin.agent.keys import ANSWER, CALL, MESSAGES, OFFERS, OUTCOMES, RESULT
 from agentsandbox.runtime.agents.entries import SETTINGS, Entry
+from agentsandbox.runtime.agents.plans import ways_around
 from agentsandbox.runtime.agents.tools import Tool, Toolmaker
 from agentsandbox.runtime.bindings import Origin
 from agentsandbox.runtime.program import Program, compile_program, import_all, imported
@@ -87,7 +88,7 @@ class _Layout:
 
     def _tools(self) -> list[tuple[Tool, Written]]:
         tools: dict[str, tuple[Tool, Written]] = {}
-        problems: list[Problem] = []
+        entries, problems = list[Entry](), list[Problem]()
         for position, written in enumerate(self._config.get("tools") or ()):
             where = (*self._where, "tools", position)
             try:
@@ -102,7 +103,8 @@ class _Layout:
             if tool.offer["node"] in _OWN_IDS:
                 tool.offer["node"] += ".tool"
             tools[tool.offer["name"]] = tool, self._tool_node(entry, tool, config)
-        if problems:
+            entries.append(entry)
+        if problems := [*problems, *ways_around(entries)]:
             raise PipelineError(*problems)
         return list(tools.values())
 

@@ -74,8 +74,7 @@ class Toolmaker:
         if "only" in entry.written and builtin != "mcp_tool":
             raise entry.refusal(("only",), 'has "only", which is for "mcp_tool".', "Leave it out.")
         if builtin == "pipeline":
-            named = any(way in config for way in ("file", "name", "definition"))
-            tool = self._pipeline(entry) if named else self._plan(entry, config)
+            tool = self._plan(entry, config) if entry.is_plan else self._pipeline(entry)
         elif builtin == "agent":
             tool = self._agent(entry, config)
         elif builtin == "mcp_tool":

@@ -136,7 +136,7 @@ def tool_name(text: str) -> str:
 
 def _conversation(step: Step, name: str) -> Conversation:
     assert step._store
-    return Conversation(step._store, step._pipeline, name)
+    return Conversation(step._store, step._pipeline, name, step._cipher)
 
 
 def _without(schema: Mapping[str, Any], fixed: Mapping[str, Any]) -> dict[str, Any]:

@@ -149,7 +149,7 @@ def _usage(
 ) -> Usage:
     told = reply.usage
     asked, answered = _tokens(told, "prompt_tokens"), _tokens(told, "completion_tokens")
-    if not asked or (not answered and reply.size):
+    if estimated := not asked or (not answered and reply.size > 0):
         step.log.warning("The model server did not count the tokens, so they are estimated.")
     asked = asked or _estimate(sent)
     # Some servers count reasoning only in the total.
@@ -164,6 +164,8 @@ def _usage(
         response_model=reply.model or "",
         finish_reason=reply.finish_reason or "",
         provider=endpoint.provider or "",
+        cached_tokens=cached,
+        estimated=estimated,
     )
 
 

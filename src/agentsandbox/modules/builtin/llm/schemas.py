@@ -12,7 +12,8 @@ from pydantic_core import from_json
 
 from agentsandbox.definition.forms import Mistake
 from agentsandbox.definition.input_types import CLASSES, InputType, parse_type
-from agentsandbox.errors import ConfigError, needs_extra
+from agentsandbox.definition.reply_models import MODEL, model_named
+from agentsandbox.errors import needs_extra
 from agentsandbox.modules.masking import mask_secrets
 
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
@@ -72,43 +73,36 @@ class _Fields(Schema):
         super().__init__({"type": "object", "properties": properties, **closed})
 
     def _checked(self, data: Any, text: str) -> Any:
-        try:
-            return self._model.model_validate_json(text).model_dump(by_alias=True)
-        except ValidationError as failure:
-            raise _misfit((it["loc"], it["msg"]) for it in failure.errors()) from None
+        return _validated(self._model, text).model_dump(by_alias=True)
 
 
 class _Document(Schema):
     def __init__(self, document: dict[str, Any]) -> None:
         try:
-            from jsonschema import Draft202012Validator, SchemaError, validators
-            from referencing import Registry
-            from referencing.exceptions import Unresolvable
+            from agentsandbox.modules.builtin.json_schemas import Checker
         except ImportError:
             raise ValueError(needs_extra("a JSON Schema", "llm")) from None
-        kind = validators.validator_for(document, Draft202012Validator)
-        try:
-            kind.check_schema(document)
-        except SchemaError as error:
-            raise ValueError(f"it is not a JSON Schema: {_misfit([_fault(error)])}") from None
+        self._model = model_named(document.pop(MODEL)) if MODEL in document else None
+        self._checker = Checker(document)
         for part in _parts(document):
             if not (target := part.get("$ref", "#")).startswith("#"):
                 raise ValueError(f'its $ref "{target}" is never fetched. Put it under "$defs"')
-        # With no registry of our own, the library would download what a reference names.
-        self._validator = kind(document, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
-        self._unresolvable = Unresolvable
         super().__init__(document)
 
     def _checked(self, data: Any, text: str) -> Any:
-        try:
-            faults = list(map(_fault, islice(self._validator.iter_errors(data), _MOST_ERRORS)))
-        except self._unresolvable as error:
-            raise ConfigError(f'in its schema, the $ref "{error.ref}" leads nowhere.') from None
-        except RecursionError:
-            raise ConfigError("in its schema, a $ref leads only back to itself.") from None
-        if faults:
+        if faults := self._checker.faults(data, len(text), _MOST_ERRORS):
             raise _misfit(faults)
-        return data
+        if not self._model:
+            return data
+        valid = _validated(self._model, text)
+        return valid.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+def _validated(model: Any, text: str) -> Any:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as failure:
+        raise _misfit((it["loc"], it["msg"]) for it in failure.errors()) from None
 
 
 def schema_of(written: Mapping[str, Any]) -> Schema:
@@ -190,10 +184,6 @@ def _is_strict(part: dict[str, Any]) -> bool:
         complete = "properties" in part and set(part.get("required", ())) == set(part["properties"])
         return complete and part.get("additionalProperties") is False
     return "array" not in part.get("type", "") or "items" in part
-
-
-def _fault(error: Any) -> tuple[Any, str]:
-    return error.absolute_path, error.message
 
 
 def _misfit(faults: Any) -> Misfit:

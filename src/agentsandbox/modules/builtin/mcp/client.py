@@ -1,11 +1,9 @@
 """Listing and calling a server's tools. The SDK is imported when the first server is needed."""
 
-import asyncio
 from collections.abc import Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agentsandbox.errors import ConfigError
+from agentsandbox.modules.builtin.extras import loaded
 from agentsandbox.modules.builtin.mcp.config import ServerConfig
 from agentsandbox.modules.builtin.mcp.endpoints import endpoint_of
 from agentsandbox.modules.step import Step
@@ -13,8 +11,6 @@ from agentsandbox.values import to_json
 
 if TYPE_CHECKING:
     from agentsandbox.modules.builtin.mcp.pool import Pool
-
-_pool_class: "type[Pool] | None" = None
 
 
 async def list_tools(server: ServerConfig, step: Step) -> list[dict[str, Any]]:
@@ -47,10 +43,6 @@ async def call_tool(
 
 
 async def _pool(step: Step) -> "Pool":
-    global _pool_class
-    if _pool_class is None:
-        for problem in ServerConfig.lacking({}, {}):
-            raise ConfigError(str(problem))
-        # The SDK takes half a second to import, in which other steps must go on.
-        _pool_class = (await asyncio.to_thread(import_module, f"{__package__}.pool")).Pool
-    return step.resource("agentsandbox.mcp", _pool_class)
+    pools = await loaded(f"{__package__}.pool", "An MCP server", "mcp")
+    pool: Pool = step.resource("agentsandbox.mcp", pools.Pool)
+    return pool

@@ -1,15 +1,17 @@
 """One open connection to a server."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from contextvars import Context
+from functools import lru_cache
 from typing import Any
 
-import jsonschema  # noqa: F401  The SDK would import it on the event loop, at the first result.
 from mcp import Client
 from mcp.types import CallToolResult, TextContent, Tool
 
 from agentsandbox.errors import ConfigError, PermanentError, TemporaryError, did_you_mean
+from agentsandbox.modules.builtin.json_schemas import Checker
 from agentsandbox.modules.builtin.mcp.endpoints import Endpoint, Program
 from agentsandbox.modules.builtin.mcp.failures import innermost, is_lost, quoted, step_error
 from agentsandbox.modules.builtin.mcp.stdio import Stderr, started
@@ -32,7 +34,8 @@ class Connection:
         transport = (
             started(endpoint, self._stderr) if isinstance(endpoint, Program) else reached(endpoint)
         )
-        self._client = Client(transport, cache=None)
+        # The SDK's own check of a result has no time limit.
+        self._client = Client(transport, cache=None, validate_tool_results=False)
         # The SDK must be left by the task that entered it, and this outlives the step that asked.
         self.holder = asyncio.create_task(self._hold(), context=Context())
 
@@ -88,6 +91,7 @@ class Connection:
         async def report(progress: float, total: float | None, message: str | None) -> None:
             emit({"progress": progress, "total": total, "message": message})
 
+        schema = self.tools[name].output_schema
         try:
             result = await self._client.call_tool(name, arguments, progress_callback=report)
         except Exception as error:
@@ -95,6 +99,9 @@ class Connection:
         if result.is_error:
             said = quoted(self.endpoint, _text(result)) or "it gave no reason."
             raise PermanentError(f'the tool "{name}" failed: {said}')
+        if schema is not None and (misfit := _misfit(result.structured_content, schema)):
+            said = quoted(self.endpoint, misfit).rstrip(".")
+            raise PermanentError(f'the tool "{name}" ran, but broke its output schema: {said}.')
         return _value(result)
 
     async def _hold(self) -> None:
@@ -116,6 +123,19 @@ class Connection:
             if isinstance(self.endpoint, Program):
                 last_words = await self._stderr.last_words()
         return step_error(self.endpoint, error, repeatable, last_words)
+
+
+def _misfit(content: Any, schema: dict[str, Any]) -> str | None:
+    try:
+        faults = _checker(json.dumps(schema)).faults(content, len(json.dumps(content)), 1)
+    except (ValueError, ConfigError) as error:
+        return str(error)
+    return faults[0][1] if faults else None
+
+
+@lru_cache(256)
+def _checker(schema: str) -> Checker:
+    return Checker(json.loads(schema))
 
 
 def _text(result: CallToolResult) -> str:

@@ -20,7 +20,7 @@ from json import dumps
 from typing import TYPE_CHECKING, Any
 
 from agentsandbox.errors import ConfigError, Problem
-from agentsandbox.modules.builtin.extras import lacking_extra
+from agentsandbox.modules.builtin.extras import lacking_extra, loaded
 from agentsandbox.modules.builtin.web import urls
 from agentsandbox.modules.builtin.web.credentials import basic
 from agentsandbox.modules.builtin.web.failures import (
@@ -52,6 +52,7 @@ __all__ = [
 
 MAX_BYTES = 32 * 1024 * 1024
 
+_POOLS, _SENDING = f"{__package__}.pool", "sending HTTP requests"
 _IDEMPOTENT = READS | {"PUT", "DELETE"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -82,7 +83,8 @@ async def send(
     its method and origin, since the rest of a URL may be a credential. If the reply is a
     stream of server-sent events, `on_events` is given its bytes as they come.
     """
-    pool = step.resource("agentsandbox.http", _open_pool)
+    pools = await loaded(_POOLS, _SENDING, "http")
+    pool: Pool = step.resource("agentsandbox.http", pools.Pool)
     method = method.upper()
     address = urls.parse(urls.with_params(url, params) if params else url)
     body, media_type = _body(json, form, content)
@@ -109,17 +111,9 @@ async def send(
     return reply
 
 
-def lacking_client(what: str = "sending HTTP requests") -> list[Problem]:
+def lacking_client(what: str = _SENDING) -> list[Problem]:
     """The missing extra, if it is missing."""
     return lacking_extra(what, "http")
-
-
-def _open_pool() -> "Pool":
-    if lacks := lacking_client():
-        raise ConfigError(str(lacks[0]))
-    from agentsandbox.modules.builtin.web.pool import Pool
-
-    return Pool()
 
 
 def _body(
