@@ -4,8 +4,10 @@ import { stored } from "./stored";
 export type Theme = "light" | "dark";
 
 const chosen = stored("theme");
-const system = matchMedia("(prefers-color-scheme: dark)");
-const ofSystem = (): Theme => (system.matches ? "dark" : "light");
+const DARK = "(prefers-color-scheme: dark)";
+const system = matchMedia(DARK);
+// Not `system.matches`: Chromium drops the event of a change that has been read from it.
+const ofSystem = (): Theme => (matchMedia(DARK).matches ? "dark" : "light");
 const current = () => (chosen.get() as Theme | null) ?? ofSystem();
 
 function subscribe(listener: () => void) {
