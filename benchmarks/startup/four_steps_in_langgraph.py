@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import sys
 from typing import TypedDict
 
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.graph import START, StateGraph
+# Other peers bring these, and httpx would then spend time on importing them.
+sys.modules.update(click=None, pygments=None, rich=None)
+
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver  # noqa: E402
+from langgraph.graph import START, StateGraph  # noqa: E402
 
 
 class Count(TypedDict):
