@@ -7,7 +7,9 @@ from typing import NamedTuple
 from agentsandbox.checks.returns import returned_by
 from agentsandbox.checks.shapes import ANY, NONE, Shape, Shapes, either, of_annotation, of_input
 from agentsandbox.engine.graph import ROUTER, Node
-from agentsandbox.modules.signatures import Signature, cached_for_code
+from agentsandbox.errors import ConfigError
+from agentsandbox.modules.registry import ModuleType
+from agentsandbox.modules.signatures import Signature, cached_for_code, signature_of
 from agentsandbox.modules.waits import fields_spec
 
 
@@ -36,6 +38,17 @@ def module_effect(node: Node) -> Effect:
     if module.builtin and module.name in ("human", "wait", "sleep"):
         return Effect(_answer(node, module.name))
     return _declared(signature)
+
+
+def declared_keys(module: ModuleType) -> list[str]:
+    """Those that its code shows it to write, whatever its config."""
+    try:
+        effect = _declared(signature_of(module))
+    except ConfigError:
+        return []
+    merged = [key for shape in effect.result if module.merge for key, _ in shape.fields or ()]
+    keys = [*merged, *(write.key for write in effect.writes)]
+    return [key for key in dict.fromkeys(keys) if isinstance(key, str)]
 
 
 @cached_for_code

@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import JSONResponse, PlainTextResponse
 
+from agentsandbox.checks.effects import declared_keys
 from agentsandbox.errors import StoreError
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.runtime.inspection.catalogue import (
@@ -34,6 +35,8 @@ class Module(Entry):
 
     schema: dict[str, Any] = field(default_factory=dict)
     """The JSON Schema of its `config`."""
+    gives: list[str] = field(default_factory=list)
+    """The keys that it is known to write to the context."""
 
 
 @dataclass
@@ -48,8 +51,11 @@ class Fleet(Shape):
 @router.get("/modules", response_model=list[Module], openapi_extra=VIEW)
 async def list_modules(parts: Here) -> Response:
     def read() -> Response:
-        found = available(None)
-        return _about_code([asdict(describe(it)) | {"schema": config_schema(it)} for it in found])
+        found = [
+            asdict(describe(it)) | {"schema": config_schema(it), "gives": declared_keys(it)}
+            for it in available(None)
+        ]
+        return _about_code(found)
 
     return await parts.reader.in_thread(read)
 
