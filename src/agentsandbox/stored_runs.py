@@ -1,15 +1,25 @@
 """What can be done with the runs in a store without executing any."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from agentsandbox.errors import DataError, InputError, Problem, StoreError, did_you_mean
+from agentsandbox.errors import (
+    AgentSandboxError,
+    DataError,
+    InputError,
+    Problem,
+    StoreError,
+    did_you_mean,
+)
 from agentsandbox.profiling.reports import PipelineProfile, Profile
 from agentsandbox.runtime import clock, letters
 from agentsandbox.runtime.claims import find_run, read_history
 from agentsandbox.runtime.history import History
-from agentsandbox.runtime.inspection.reports import RunReport, StepStatus
-from agentsandbox.runtime.letters import Question
+from agentsandbox.runtime.inspection.reports import Cause, RunReport, StepStatus
+from agentsandbox.runtime.letters import Message, Question
+from agentsandbox.runtime.results import RunResult
 from agentsandbox.stores import FINISHED, RunInfo, Status, Store, open_store
 
 if TYPE_CHECKING:
@@ -85,10 +95,7 @@ class StoredRuns:
         from agentsandbox.profiling.profiles import RunsProfiler
 
         if not (found := await self.find(name=name, statuses=FINISHED, limit=last)):
-            names = sorted({info.name for info in await self.find(statuses=FINISHED, limit=200)})
-            cause = f'no run of a pipeline named "{name}" has finished in {self.store.url}.'
-            remedy = did_you_mean(name, names, "Give the name that its runs are listed under.")
-            raise InputError(Problem(cause, remedy))
+            raise none_finished(name, self.store.url, await self.find(statuses=FINISHED, limit=200))
         profiler = RunsProfiler(name)
         for info in found:
             # It may have been pruned since it was listed.
@@ -96,11 +103,34 @@ class StoredRuns:
                 profiler.add(info, History(info.id, records))
         return profiler.profile()
 
+    async def summary(self, result: RunResult) -> tuple[Counter[str] | None, list[Cause]]:
+        """How many of a batch's rows have each status, and the result's errors by cause."""
+        counts = None if result.rows is None else result.rows.counts()
+        if not result.errors:
+            return counts, []
+        from agentsandbox.runtime.inspection.causes import causes_of
+
+        # The journal only adds attempts and keys, so the errors are worth showing without it.
+        with suppress(AgentSandboxError):
+            return counts, causes_of(result.errors, await read_history(self.store, result.run_id))
+        return counts, causes_of(result.errors)
+
     async def inbox(self, run_id: str | None = None) -> list[Question]:
         """The open questions, oldest first."""
         if run_id is not None:
             await find_run(self.store, run_id)
         return await letters.open_questions(self.store, run_id)
+
+    async def question(self, question_id: str) -> Question | None:
+        """None unless it is open."""
+        return next(iter(await letters.open_questions(self.store, None, question_id)), None)
+
+    async def closings(
+        self, run_ids: Collection[str], question_ids: Collection[str]
+    ) -> dict[str, Message]:
+        """The answer or the expiry of each of these questions that one of these runs has had."""
+        mail = await self.store.mail(dict.fromkeys(run_ids, 0)) if run_ids else []
+        return {letter.id: Message.of(letter) for letter in mail if letter.id in question_ids}
 
     async def answer(
         self,
@@ -179,3 +209,10 @@ class StoredRuns:
             raise InputError(Problem("a conversation's id holds only in one pipeline.", remedy))
         chosen = None if conversation is None else str(conversation)
         return await prune(self.store, older_than, name, chosen, dry_run)
+
+
+def none_finished(name: str, where: str, others: Sequence[RunInfo]) -> InputError:
+    names = sorted({info.name for info in others})
+    cause = f'no run of a pipeline named "{name}" has finished in {where}.'
+    remedy = did_you_mean(name, names, "Give the name that its runs are listed under.")
+    return InputError(Problem(cause, remedy))

@@ -21,7 +21,7 @@ from agentsandbox.observe.redaction import mask
 COMMANDS = (
     *("init", "run", "runs", "show", "profile", "resume", "retry", "fork", "cancel", "prune"),
     *("inbox", "answer", "signal", "check", "test", "graph", "modules", "schema"),
-    *("serve", "token"),
+    *("serve", "token", "pipelines"),
     "host",
     "worker",
     "mcp",

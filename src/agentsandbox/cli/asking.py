@@ -9,11 +9,11 @@ from typing import Any
 from agentsandbox.cli.answers import tidied, yes_or_no
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.describing import field_help, place_of
+from agentsandbox.cli.places import Place
 from agentsandbox.cli.text import counted
 from agentsandbox.errors import InputError
 from agentsandbox.modules.waits import check_answer
 from agentsandbox.observe.redaction import mask
-from agentsandbox.runs import Runs
 from agentsandbox.runtime.letters import Question
 
 _SKIP, _STOP = "/skip", "/stop"
@@ -23,7 +23,7 @@ class _Skipped(Exception):
     pass
 
 
-def offer(console: Console, runs: Runs, questions: Sequence[Question], skipped: set[str]) -> bool:
+def offer(console: Console, runs: Place, questions: Sequence[Question], skipped: set[str]) -> bool:
     """Whether any was answered. Each is recorded at once, and those left join `skipped`."""
     questions = [each for each in questions if each.id not in skipped]
     skipped.update(each.id for each in questions)
@@ -45,7 +45,7 @@ def offer(console: Console, runs: Runs, questions: Sequence[Question], skipped: 
     return answered
 
 
-async def _send(runs: Runs, question: Question, values: dict[str, Any]) -> None:
+async def _send(runs: Place, question: Question, values: dict[str, Any]) -> None:
     async with runs:
         await runs.answer(question.id, values, text=True)
 

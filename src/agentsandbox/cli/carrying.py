@@ -9,14 +9,14 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.endings import Stop, report, say_ending
 from agentsandbox.cli.following import to_its_stop
 from agentsandbox.cli.hints import Hints
+from agentsandbox.cli.places import Place
 from agentsandbox.errors import AgentSandboxError, PipelineError
 from agentsandbox.observe.redaction import mask
-from agentsandbox.runs import Runs
 
 _WORST_FIRST = (exits.INTERRUPTED, exits.FAILED, exits.WAITING, exits.SUCCEEDED)
 
 
-def carry_on(console: Console, runs: Runs, run_id: str, hints: Hints, wait: bool) -> int:
+def carry_on(console: Console, runs: Place, run_id: str, hints: Hints, wait: bool) -> int:
     if stop := _move(console, runs, run_id, hints, wait):
         return report(console, stop, hints)
     if console.json:
@@ -25,7 +25,7 @@ def carry_on(console: Console, runs: Runs, run_id: str, hints: Hints, wait: bool
 
 
 def carry_all_on(
-    console: Console, runs: Runs, run_ids: Sequence[str], hints: Hints, wait: bool
+    console: Console, runs: Place, run_ids: Sequence[str], hints: Hints, wait: bool
 ) -> tuple[int, list[dict[str, Any]]]:
     """The worst exit code, and each run as JSON. A run that cannot go on holds up no other."""
     codes, results = dict[str, int](), dict[str, dict[str, Any]]()
@@ -57,7 +57,7 @@ def carry_all_on(
     return code, list(results.values())
 
 
-def _move(console: Console, runs: Runs, run_id: str, hints: Hints, wait: bool) -> Stop | None:
+def _move(console: Console, runs: Place, run_id: str, hints: Hints, wait: bool) -> Stop | None:
     try:
         stop = to_its_stop(console, runs, partial(runs.carry_on, run_id, wait=wait), hints, wait)
     except PipelineError as error:

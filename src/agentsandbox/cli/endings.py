@@ -32,6 +32,7 @@ _ENDINGS = {
     "cancelled": ("was cancelled", exits.FAILED),
     "waiting": ("is waiting", exits.WAITING),
     "interrupted": ("was interrupted", exits.INTERRUPTED),
+    "running": ("goes on at the server", exits.INTERRUPTED),
 }
 _MOST_SIGNALS = 5
 
@@ -81,7 +82,9 @@ def say_ending(console: Console, stop: Stop, hints: Hints) -> None:
             *cause_lines(stop.causes),
             *next_steps(result.run_id, result.status, failed, result, hints),
         )
-        if stop.counts and not (result.out or result.refusal or result.status == "interrupted"):
+        if result.status == "running":
+            console.say(*_how_to_follow(result, hints))
+        elif stop.counts and not (result.out or result.refusal or result.status == "interrupted"):
             console.say(*_how_to_save(result, hints))
 
 
@@ -183,7 +186,14 @@ def _what_it_waits_for(run_id: str, waits: RunResult | RunReport, hints: Hints) 
     if waits.wake_at:
         what = "A wait expires, or a sleep ends," if questions or waits.signals else "It sleeps"
         yield f"{what} {'at' if questions or waits.signals else 'until'} {moment(waits.wake_at)}."
-        yield f"Resume it then, or stay for it:\n{hints.on_run('resume', run_id, '--wait')}"
+        then = "The server goes on with it then. To" if hints.server else "Resume it then, or"
+        yield f"{then} stay for it:\n{hints.on_run('resume', run_id, '--wait')}"
+
+
+def _how_to_follow(result: RunResult, hints: Hints) -> Iterator[str]:
+    yield "To follow it again, or to do the rest if it has stopped by then:"
+    yield hints.on_run("resume", result.run_id, *(["--out", result.out] if result.out else []))
+    yield f"To stop it:\n{hints.on_run('cancel', result.run_id)}"
 
 
 def _how_to_save(result: RunResult, hints: Hints) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,16 +13,13 @@ from agentsandbox.cli.endings import Stop, report
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.interrupts import interrupts_deferred
 from agentsandbox.cli.logs import logs_shown
+from agentsandbox.cli.places import Followed, Place
 from agentsandbox.cli.progress import Meter
 from agentsandbox.cli.text import harmless
 from agentsandbox.cli.tokens import Tokens, worth_showing
 from agentsandbox.errors import AgentSandboxError
-from agentsandbox.runs import Runs
-from agentsandbox.runtime.handle import RunHandle
-from agentsandbox.runtime.inspection.reports import Cause
-from agentsandbox.runtime.results import RunResult
 
-Begin = Callable[[], Coroutine[Any, Any, RunHandle | None]]
+Begin = Callable[[], Coroutine[Any, Any, Followed | None]]
 
 _TICK_SECONDS = 0.1
 
@@ -36,14 +32,14 @@ class BrokeOff(AgentSandboxError):
         self.run_id = run_id
 
 
-def follow(console: Console, runs: Runs, begin: Begin, hints: Hints, wait: bool) -> int:
+def follow(console: Console, runs: Place, begin: Begin, hints: Hints, wait: bool) -> int:
     """`begin` starts or takes up a run in the store of `runs`, which is closed afterwards."""
     stop = to_its_stop(console, runs, begin, hints, wait)
     return report(console, stop, hints) if stop else exits.SUCCEEDED
 
 
 def to_its_stop(
-    console: Console, runs: Runs, begin: Begin, hints: Hints, wait: bool
+    console: Console, runs: Place, begin: Begin, hints: Hints, wait: bool
 ) -> Stop | None:
     """On a terminal, that includes asking its questions. None if another process has the run."""
     stop = asyncio.run(_Follower(console, hints, wait).follow(runs, begin))
@@ -73,10 +69,10 @@ class _Follower:
         self._console, self._hints = console, hints
         self._to_announce = wait and hints.durable and not console.quiet
         self.meter = Meter(console)
-        self._handle: RunHandle | None = None
+        self._handle: Followed | None = None
         self._stopping: asyncio.Future[Any] | None = None
 
-    async def follow(self, runs: Runs, begin: Begin) -> Stop | None:
+    async def follow(self, runs: Place, begin: Begin) -> Stop | None:
         work = asyncio.create_task(self._work(runs, begin))
         with interrupts_deferred(lambda: self._stop(work), self._last_words):
             try:
@@ -88,25 +84,31 @@ class _Follower:
                     await asyncio.gather(self._stopping, return_exceptions=True)
                 await runs.close()
         if work.cancelled():
-            raise click.Abort
+            abort = click.Abort()
+            if self._hints.server:
+                look = self._hints.command("runs")
+                abort.add_note(f"The server may have begun all the same. To see:\n{look}")
+            raise abort
         return work.result()
 
-    async def _work(self, runs: Runs, begin: Begin) -> Stop | None:
+    async def _work(self, runs: Place, begin: Begin) -> Stop | None:
         self._handle = handle = await begin()
         if not handle:
             return None
         try:
-            if worth_showing(self._console, handle):
+            if worth_showing(self._console, handle, bool(self._hints.server)):
                 await Tokens(self._console).show(handle.events())
             result = await handle.wait()
         except (AgentSandboxError, OSError) as error:
             broken = BrokeOff(handle.run_id, error)
-            if self._hints.durable:
+            if self._hints.server:
+                broken.add_note("That has not stopped the run. To follow it again:")
+                broken.add_note(self._hints.on_run("resume", handle.run_id))
+            elif self._hints.durable:
                 broken.add_note("What the run had recorded is kept. Once that is mended, type:")
                 broken.add_note(self._hints.on_run("resume", handle.run_id))
             raise broken from error
-        counts = None if result.rows is None else result.rows.counts()
-        causes = await _causes(runs, result) if result.errors else []
+        counts, causes = await runs.summary(result)
         return Stop(result, counts, causes, self.meter.elapsed, self._stopping is not None)
 
     async def _watch(self, work: asyncio.Task[Stop | None]) -> None:
@@ -139,13 +141,3 @@ class _Follower:
         # The process ends before what is written to the descriptor could be made into a record.
         self._console.say(words)
         return ""
-
-
-async def _causes(runs: Runs, result: RunResult) -> list[Cause]:
-    from agentsandbox.runtime.claims import read_history
-    from agentsandbox.runtime.inspection.causes import causes_of
-
-    # The journal only adds attempts and keys, so the errors are worth showing without it.
-    with suppress(AgentSandboxError):
-        return causes_of(result.errors, await read_history(runs.store, result.run_id))
-    return causes_of(result.errors)

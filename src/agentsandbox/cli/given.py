@@ -1,7 +1,7 @@
 """A run's input, from --input and --set."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,14 +43,21 @@ def read_input(file: str) -> dict[str, Any]:
     return value
 
 
+def input_parts(
+    inputs: Collection[str], file: str | None, texts: Mapping[str, str]
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
+    """What is left of the file, the undeclared values of --set, and its declared texts."""
+    read = {} if file is None else read_input(file)
+    read = {key: value for key, value in read.items() if key not in texts}
+    values = {key: parse_scalar(text) for key, text in texts.items() if key not in inputs}
+    return read, values, {key: text for key, text in texts.items() if key in inputs}
+
+
 def run_input(
     spec: PipelineSpec, file: str | None, texts: Mapping[str, str], batch: bool
 ) -> dict[str, Any]:
     """--set overrides --input. A batch types the declared keys itself, along with its cells."""
-    read = {} if file is None else read_input(file)
-    read = {key: value for key, value in read.items() if key not in texts}
-    values = {key: parse_scalar(text) for key, text in texts.items() if key not in spec.inputs}
-    declared = {key: text for key, text in texts.items() if key in spec.inputs}
+    read, values, declared = input_parts(spec.inputs, file, texts)
     if batch:
         return read | values | declared
     try:

@@ -14,6 +14,8 @@ class Hints:
     durable: bool = True
     start: Sequence[str] = ()
     """The words of the `run` that made this run, without --id, --new, --limit and --store."""
+    server: str | None = None
+    """Its address, if the run is a server's."""
 
     def on_run(self, command: str, run_id: str, *options: str) -> str:
         if run_id.startswith("-"):
@@ -25,11 +27,16 @@ class Hints:
             return self._line([name], "--", *words)
         return self._line([name, *words])
 
+    def pipelines(self, command: str, *words: str) -> str:
+        return self._line(["pipelines", command, *words])
+
     def again(self, *options: str) -> str:
         """`start` with more options."""
         return self._line([*self.start, *options])
 
     def _line(self, words: Sequence[str], *last: str) -> str:
+        if self.server:
+            return f"  {command_line(*words, '--server', self.server, *last)}"
         store = ["--store", printable(self.store)] if self.store else []
         line = f"  {command_line(*words, *store, *last)}"
         if store and store[1] != self.store:

@@ -5,13 +5,13 @@ from collections.abc import Container, Coroutine, Sequence
 from typing import Any, TypeVar
 
 from agentsandbox.cli.describing import columns, moment
-from agentsandbox.runs import Runs
+from agentsandbox.cli.places import Place
 from agentsandbox.stores import RunInfo
 
 T = TypeVar("T")
 
 
-def using(runs: Runs, work: Coroutine[Any, Any, T]) -> T:
+def using(runs: Place, work: Coroutine[Any, Any, T]) -> T:
     """Does the work, and lets go of the store."""
 
     async def main() -> T:

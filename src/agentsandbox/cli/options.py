@@ -13,6 +13,11 @@ from agentsandbox.observe.metrics import serve_metrics
 
 F = TypeVar("F", bound=Callable[..., object])
 
+SERVER = "AGENTSANDBOX_SERVER"
+"""The variable, and the key under which the context's `meta` has the option."""
+ONLY_LOCAL = "only local"
+"""In that `meta`: an option that has been given, and would mean nothing to a server."""
+_PORT: click.ParamType[int] = click.IntRange(0, 65535)
 _BROKER = "AGENTSANDBOX_BROKER"
 
 
@@ -28,17 +33,28 @@ def _set_quiet(ctx: click.Context, _: click.Parameter, given: bool) -> None:
         console.quiet = given
 
 
-def _serve_metrics(ctx: click.Context, _: click.Parameter, port: int | None) -> None:
-    if port is not None and not ctx.resilient_parsing:
+def _set_server(ctx: click.Context, _: click.Parameter, url: str | None) -> None:
+    if url == "":
+        # An unset shell variable must not send a command to another place.
+        raise click.BadParameter("it is empty.")
+    ctx.meta[SERVER] = url
+
+
+def _serve_metrics(ctx: click.Context, option: click.Parameter, text: str | None) -> None:
+    if text is not None and not ctx.resilient_parsing:
+        host, __, digits = text.rpartition(":")
+        host, port = host or "127.0.0.1", _PORT(digits, option, ctx)
+        ctx.meta[ONLY_LOCAL] = "--metrics-port"
         # On the root, which is closed even if another option turns out to be wrong.
-        metrics = ctx.find_root().with_resource(serve_metrics(port))
+        metrics = ctx.find_root().with_resource(serve_metrics(port, host.strip("[]")))
         if port == 0 and (console := ctx.find_object(Console)):
-            console.say(f"Metrics are at http://127.0.0.1:{metrics.port}/metrics")
+            console.say(f"Metrics are at http://{host}:{metrics.port}/metrics")
 
 
 def _set_broker(ctx: click.Context, _: click.Parameter, url: str | None) -> None:
     """Through the variable, which is where every `Runs` of the command looks."""
     if url and not ctx.resilient_parsing:
+        ctx.meta[ONLY_LOCAL] = "--broker"
         before, os.environ[_BROKER] = os.environ.get(_BROKER), url
         restore = partial(os.environ.update, {_BROKER: before or ""})
         ctx.find_root().call_on_close(restore if before else partial(os.environ.pop, _BROKER))
@@ -63,11 +79,10 @@ log_format_option = click.option(
 )
 metrics_option = click.option(
     "--metrics-port",
-    metavar="PORT",
-    type=click.IntRange(0, 65535),
+    metavar="[ADDRESS:]PORT",
     expose_value=False,
     callback=_serve_metrics,
-    help="Serve Prometheus metrics on 127.0.0.1 while the command runs.",
+    help="Serve Prometheus metrics while the command runs, by default on 127.0.0.1.",
 )
 json_option = click.option(
     "--json",
@@ -89,6 +104,13 @@ store_option = click.option(
     metavar="URL",
     help="Where runs are kept: memory://, sqlite:///PATH, postgresql://... or redis://... "
     "By default $AGENTSANDBOX_STORE, else SQLite in .agentsandbox/.",
+)
+server_option = click.option(
+    "--server",
+    metavar="URL",
+    expose_value=False,
+    callback=_set_server,
+    help=f"Work on this server, with the token in $AGENTSANDBOX_TOKEN. By default ${SERVER}.",
 )
 broker_option = click.option(
     "--broker",
@@ -114,13 +136,18 @@ name_option = click.option("--name", metavar="PIPELINE", help="Only of the pipel
 by_option = click.option("--by", metavar="NAME", help="Who it is from. By default your user name.")
 
 
+def place_options(command: F) -> F:
+    """Of every command that calls `open_place`."""
+    return store_option(server_option(command))
+
+
 def moving_options(command: F) -> F:
     """Of every command that moves a run."""
     wait = click.option(
         "--wait", is_flag=True, help="Stay for answers, signals and long sleeps; do not exit 3."
     )
     observed = log_format_option(metrics_option(command))
-    return wait(store_option(broker_option(json_option(quiet_option(observed)))))
+    return wait(place_options(broker_option(json_option(quiet_option(observed)))))
 
 
 def row_options(command: F) -> F:

@@ -4,17 +4,17 @@ import sys
 from collections.abc import AsyncIterator
 
 from agentsandbox.cli.console import Console
+from agentsandbox.cli.places import Followed
 from agentsandbox.modules.registry import ModuleRegistry
 from agentsandbox.observe.events import RunEvent
-from agentsandbox.runtime.handle import RunHandle
 
 _CHAT_CLIENT = "agentsandbox.modules.builtin.llm"
 _NOT_ENDINGS = ("emitted", "blocked", "started")
 
 
-def worth_showing(console: Console, handle: RunHandle) -> bool:
+def worth_showing(console: Console, handle: Followed, served: bool) -> bool:
     """Following events slows every step, so a pipeline that has loaded no model is spared it."""
-    wanted = console.is_terminal and not console.quiet and _CHAT_CLIENT in sys.modules
+    wanted = console.is_terminal and not console.quiet and (served or _CHAT_CLIENT in sys.modules)
     return wanted and handle.progress().rows is None
 
 

@@ -12,6 +12,7 @@ from agentsandbox.server.faults import answer_to
 from agentsandbox.server.pages import page_routes
 from agentsandbox.server.routes import (
     access,
+    commands,
     events,
     fleet,
     moves,
@@ -23,7 +24,7 @@ from agentsandbox.server.routes import (
     steps,
 )
 
-_ROUTES = (access, pipelines, starts, runs, steps, rows, moves, questions, events, fleet)
+_ROUTES = (access, pipelines, starts, runs, steps, rows, moves, questions, events, fleet, commands)
 
 
 class _Api(FastAPI):

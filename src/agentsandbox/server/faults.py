@@ -31,6 +31,8 @@ _CODES = {
     500: "internal",
     503: "unavailable",
 }
+# Conflicts that are no fault of the request.
+_OWN_CODES: dict[type, str] = {errors.RunBusy: "busy", MissingKey: "missing_key"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,8 @@ class Refusal(errors.AgentSandboxError):
 def answer_to(error: Exception) -> JSONResponse:
     status, problems = _read(error)
     first = problems[0]
-    fault = Fault(_CODES.get(status, "refused"), first.cause, first.remedy, problems)
+    code = _OWN_CODES.get(type(error)) or _CODES.get(status, "refused")
+    fault = Fault(code, first.cause, first.remedy, problems)
     return JSONResponse(shown(fault), status, _headers(status, error))
 
 

@@ -11,12 +11,12 @@ from agentsandbox.cli.given import split_pairs
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.listing import using
 from agentsandbox.cli.options import by_option, moving_options
+from agentsandbox.cli.places import Place, open_place
 from agentsandbox.cli.sheets.reading import Sheet, by_sender, read_sheet
 from agentsandbox.cli.text import counted
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.observe.redaction import mask
-from agentsandbox.runs import Runs
-from agentsandbox.runtime.letters import Question, not_open, open_questions
+from agentsandbox.runtime.letters import Question, not_open
 from agentsandbox.tables.table import FORMATS
 
 _MOST_SKIPPED = 10
@@ -44,8 +44,7 @@ def command(
     agentsandbox answer q-5f3a09c1d2e4 urgent=yes
     agentsandbox answer --from review.csv
     """
-    runs = Runs(store)
-    hints = Hints(store, runs.store.durable)
+    runs, hints = open_place(store)
     if file is not None and question_id is None:
         return _answer_sheet(console, runs, file, by, hints, wait)
     if file is not None or question_id is None or "=" in question_id:
@@ -59,12 +58,12 @@ def command(
 
 
 async def _send_one(
-    runs: Runs, question_id: str, texts: dict[str, str], by: str | None, hints: Hints
+    runs: Place, question_id: str, texts: dict[str, str], by: str | None, hints: Hints
 ) -> Question:
-    for question in await open_questions(runs.store, None, question_id):
+    if question := await runs.question(question_id):
         return await runs.answer(question_id, tidied(question, texts), by=by, text=True)
     error = not_open(question_id)
-    if await runs.store.runs(run_id=question_id):
+    if any(info.id == question_id for info in await runs.find(search=question_id)):
         error = InputError(Problem(f'"{question_id}" is a run, not a question.'))
         error.add_note(f"To list its questions:\n{hints.on_run('inbox', question_id)}")
     else:
@@ -73,11 +72,13 @@ async def _send_one(
 
 
 def _answer_sheet(
-    console: Console, runs: Runs, file: str, by: str | None, hints: Hints, wait: bool
+    console: Console, runs: Place, file: str, by: str | None, hints: Hints, wait: bool
 ) -> int:
     sheet = using(runs, _send_sheet(runs, file, by))
     skipped = [mask(str(each)) for each in sheet.skipped]
     console.say(*skipped[:_MOST_SKIPPED], *(["..."] if skipped[_MOST_SKIPPED:] else []))
+    if hints.server and any(answer.by for answer in sheet.answers.values()):
+        console.say('The server has recorded your token\'s name, in place of the column "by".')
     parts = [f"Recorded {counted(len(sheet.answers), 'answer')}"]
     parts += [f"skipped {counted(len(skipped), 'row')} no longer open"] if skipped else []
     parts += [f"left {counted(sheet.blank, 'blank row')} open"] if sheet.blank else []
@@ -90,7 +91,7 @@ def _answer_sheet(
     return code
 
 
-async def _send_sheet(runs: Runs, file: str, by: str | None) -> Sheet:
+async def _send_sheet(runs: Place, file: str, by: str | None) -> Sheet:
     try:
         sheet = await read_sheet(runs, file)
     except InputError as error:

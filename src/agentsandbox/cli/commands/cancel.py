@@ -6,13 +6,14 @@ from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.describing import shown
 from agentsandbox.cli.listing import using
-from agentsandbox.cli.options import json_option, store_option
-from agentsandbox.runs import Runs
+from agentsandbox.cli.options import broker_option, json_option, place_options
+from agentsandbox.cli.places import open_place
 
 
 @click.command("cancel")
 @click.argument("run_id", metavar="RUN")
-@store_option
+@place_options
+@broker_option
 @json_option
 @click.pass_obj
 def command(console: Console, run_id: str, store: str | None) -> int:
@@ -20,7 +21,7 @@ def command(console: Console, run_id: str, store: str | None) -> int:
 
     It exits with 0 once the run is cancelled, and with 1 if it had already ended otherwise.
     """
-    runs = Runs(store)
+    runs, _ = open_place(store)
     result = using(runs, runs.cancel(run_id))
     if console.json:
         data = {"run_id": run_id, "status": result.status}

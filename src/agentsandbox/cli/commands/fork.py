@@ -9,7 +9,6 @@ import click
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.following import follow
 from agentsandbox.cli.given import refuse_to_replace, split_pairs
-from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.options import (
     budget_option,
     moving_options,
@@ -17,7 +16,7 @@ from agentsandbox.cli.options import (
     pipeline_option,
     row_options,
 )
-from agentsandbox.runs import Runs
+from agentsandbox.cli.places import open_place
 
 
 @click.command("fork")
@@ -54,7 +53,7 @@ def command(
     agentsandbox fork RUN --from classify --row 7
     """
     refuse_to_replace(out, pipeline)
-    runs = Runs(store)
+    runs, hints = open_place(store)
     begin = partial(
         runs.fork,
         run_id,
@@ -69,4 +68,4 @@ def command(
         out=out,
         budget=budget,
     )
-    return follow(console, runs, begin, Hints(store, runs.store.durable), wait)
+    return follow(console, runs, begin, hints, wait)

@@ -10,13 +10,13 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.describing import example_answer, field_help, moment, place_of, shown
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.listing import using
-from agentsandbox.cli.options import json_option, name_option, store_option
+from agentsandbox.cli.options import json_option, name_option, place_options
+from agentsandbox.cli.places import Place, open_place
 from agentsandbox.cli.sheets.reading import read_sheet
 from agentsandbox.cli.sheets.writing import write_sheet
 from agentsandbox.cli.text import counted
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.observe.redaction import mask
-from agentsandbox.runs import Runs
 from agentsandbox.runtime.letters import Question
 from agentsandbox.tables import check_writable
 
@@ -34,7 +34,7 @@ _SHOWN = 30
 )
 @click.option("--out", metavar="FILE", help="Write them as a CSV or xlsx sheet to fill in.")
 @click.option("--force", is_flag=True, help="With --out: replace the file, whatever it holds.")
-@store_option
+@place_options
 @json_option
 @click.pass_obj
 def command(
@@ -47,7 +47,7 @@ def command(
     store: str | None,
 ) -> int:
     """List the open questions, oldest first."""
-    runs, hints = Runs(store), Hints(store)
+    runs, hints = open_place(store)
     found = [each for each in using(runs, runs.inbox(run_id)) if name in (None, each.pipeline)]
     questions = found[: (_SHOWN if limit is None and not (console.json or out) else limit) or None]
     if out and questions:
@@ -80,7 +80,7 @@ def _lines(question: Question) -> Iterator[str]:
         yield f"    {name}: {field_help(spec)}"
 
 
-async def _refuse_to_lose(runs: Runs, out: str, hints: Hints) -> None:
+async def _refuse_to_lose(runs: Place, out: str, hints: Hints) -> None:
     otherwise = "Choose another file, or add --force to replace it."
     try:
         unsent = len((await read_sheet(runs, out)).answers)

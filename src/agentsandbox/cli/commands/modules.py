@@ -1,5 +1,6 @@
 """`agentsandbox modules`."""
 
+import asyncio
 import json
 import shutil
 import textwrap
@@ -10,8 +11,10 @@ import click
 
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
-from agentsandbox.cli.options import json_option
-from agentsandbox.cli.text import as_argument, command_line
+from agentsandbox.cli.hints import Hints
+from agentsandbox.cli.options import SERVER, json_option, server_option
+from agentsandbox.cli.places import chosen_server
+from agentsandbox.cli.text import as_argument
 from agentsandbox.errors import InputError, Problem, did_you_mean
 from agentsandbox.modules.registry import ModuleRegistry, ModuleType
 from agentsandbox.runtime.inspection.catalogue import ConfigField, Entry, available, describe
@@ -20,18 +23,24 @@ from agentsandbox.runtime.inspection.catalogue import ConfigField, Entry, availa
 @click.command("modules")
 @click.argument("file", required=False)
 @click.option("--type", "name", metavar="NAME", help="Show all about one type.")
+@server_option
 @json_option
 @click.pass_obj
 def command(console: Console, file: str | None, name: str | None) -> int:
     """List the module types, and the config that they take.
 
-    With FILE, also those that the pipeline imports.
+    With FILE, also those that the pipeline imports. With a server, those that it has.
     """
     console.reserve_output()
     if file is not None and file in ModuleRegistry.names():
         raise click.UsageError(f'"{file}" is a type, not a file. Write: --type {file}')
-    modules = available(file)
-    entries = [describe(module) for module in (modules if name is None else [_named(name)])]
+    if file is not None and click.get_current_context().meta[SERVER]:
+        raise click.UsageError("give either FILE or --server.")
+    if server := chosen_server() if file is None else None:
+        entries = _served(server, name)
+    else:
+        modules = available(file)
+        entries = [describe(module) for module in (modules if name is None else [_named(name)])]
     if console.json:
         console.show_json(list(map(asdict, entries)), indent=2)
     elif name is not None:
@@ -39,8 +48,22 @@ def command(console: Console, file: str | None, name: str | None) -> int:
     else:
         console.show(*_listing(entries))
         words = [] if file is None else [as_argument(file)]
-        console.say(f"\nFor more on one:\n  {command_line('modules', *words, '--type', 'router')}")
+        more = Hints(server=server, start=["modules", *words]).again("--type", "router")
+        console.say(f"\nFor more on one:\n{more}")
     return exits.SUCCEEDED
+
+
+def _served(server: str, name: str | None) -> list[Entry]:
+    from agentsandbox.client.api import Api
+    from agentsandbox.client.shapes import revive
+
+    entries: list[Entry] = revive(list[Entry], asyncio.run(Api(server).get("modules")))
+    if name is None:
+        return entries
+    if found := [it for it in entries if name in (it.name, it.name.partition("@")[0])]:
+        return found[-1:]
+    remedy = did_you_mean(name, (it.name for it in entries), "Leave out --type to list them.")
+    raise InputError(Problem(f'no module type is called "{name}".', remedy))
 
 
 def _named(name: str) -> ModuleType:

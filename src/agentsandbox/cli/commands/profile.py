@@ -10,10 +10,10 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.drawing.profile_page import pipeline_page, run_page
 from agentsandbox.cli.drawing.profile_text import pipeline_lines, run_lines
 from agentsandbox.cli.listing import using
-from agentsandbox.cli.options import json_option, store_option
+from agentsandbox.cli.options import json_option, place_options
+from agentsandbox.cli.places import open_place
 from agentsandbox.observe.redaction import masked
 from agentsandbox.profiling.reports import PipelineProfile, Profile
-from agentsandbox.runs import Runs
 
 _LAST = 20
 
@@ -33,7 +33,7 @@ _LAST = 20
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write a report that opens in a browser, offline.",
 )
-@store_option
+@place_options
 @json_option
 @click.pass_obj
 def command(
@@ -59,7 +59,7 @@ def command(
     if html and html.suffix.lower() not in (".html", ".htm"):
         # Or a slip could replace a pipeline or a store.
         raise click.UsageError(f'--html needs a name that ends in ".html", not "{html}".')
-    runs = Runs(store)
+    runs, _ = open_place(store)
     profile: Profile | PipelineProfile
     if run_id is not None:
         profile = using(runs, runs.profile(run_id))

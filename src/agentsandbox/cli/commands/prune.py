@@ -8,7 +8,8 @@ import click
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.listing import run_table, using
-from agentsandbox.cli.options import json_option, name_option, store_option
+from agentsandbox.cli.options import json_option, name_option, place_options
+from agentsandbox.cli.places import open_place
 from agentsandbox.cli.text import counted
 from agentsandbox.definition.forms import DURATION, Mistake
 from agentsandbox.runs import Runs
@@ -34,7 +35,7 @@ from agentsandbox.stores import FINISHED, Status
 @click.option("--conversations", is_flag=True, help="Delete agents' idle conversations, not runs.")
 @click.option("--conversation", metavar="ID", help="Delete this one, of any age; needs --name.")
 @click.option("--dry-run", is_flag=True, help="List them, and delete nothing.")
-@store_option
+@place_options
 @json_option
 @click.pass_obj
 def command(
@@ -50,10 +51,13 @@ def command(
     """Delete old finished runs. An unfinished run is never deleted."""
     if age is None:
         age = "30d" if conversation is None else "0"
-    seconds, runs = _seconds(age), Runs(store)
+    seconds = _seconds(age)
+    runs, _ = open_place(store)
     if conversations or conversation is not None:
         if statuses:
             raise click.UsageError("--status is for runs, and a conversation has none.")
+        if not isinstance(runs, Runs):
+            raise click.UsageError("a server does not prune conversations. Give its --store.")
         idle = runs.prune_conversations(
             seconds, name=name, conversation=conversation, dry_run=dry_run
         )

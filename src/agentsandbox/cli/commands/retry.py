@@ -8,9 +8,8 @@ import click
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.following import follow
 from agentsandbox.cli.given import refuse_to_replace
-from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.options import budget_option, moving_options, out_option, pipeline_option
-from agentsandbox.runs import Runs
+from agentsandbox.cli.places import open_place
 
 
 @click.command("retry")
@@ -34,6 +33,6 @@ def command(
     It uses your code as it is now, and your pipeline file too if its graph is the same.
     """
     refuse_to_replace(out, pipeline)
-    runs = Runs(store)
+    runs, hints = open_place(store)
     begin = partial(runs.retry, run_id, pipeline=pipeline, wait=wait, out=out, budget=budget)
-    return follow(console, runs, begin, Hints(store, runs.store.durable), wait)
+    return follow(console, runs, begin, hints, wait)

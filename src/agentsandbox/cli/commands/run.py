@@ -1,19 +1,18 @@
 """`agentsandbox run`."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import click
 
 from agentsandbox.cli.console import Console
-from agentsandbox.cli.following import Begin, follow
-from agentsandbox.cli.given import refuse_to_replace, run_input, split_pairs
+from agentsandbox.cli.following import follow
+from agentsandbox.cli.given import refuse_to_replace, split_pairs
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.options import moving_options
+from agentsandbox.cli.places import chosen_server
+from agentsandbox.cli.starting import Asked, in_store, on_server
 from agentsandbox.cli.text import as_argument, quoted
 from agentsandbox.errors import OtherRun, Unfinished
-from agentsandbox.orchestrator import Orchestrator
-from agentsandbox.runtime.run import new_id
 
 
 @click.command("run", context_settings={"allow_extra_args": True})
@@ -46,42 +45,24 @@ def command(
 ) -> int:
     """Run a pipeline, once or for each row of a table.
 
+    With a server, FILE is the name of a pipeline that it has, or a file with the same text.
+
     \b
     agentsandbox run pipeline.yaml --set text="I cannot log in"
     agentsandbox run pipeline.yaml --each rows.csv --out results.csv
     """
     _refuse_misuse(run_id, new, each, {"--key": key, "--limit": limit, "--out": out})
     refuse_to_replace(out, file, input_file)
-    texts = split_pairs(pairs)
-    orchestrator = Orchestrator(file, store)
-    given = run_input(orchestrator.definition.spec, input_file, texts, batch=each is not None)
-
-    if run_id is None and not orchestrator.runs.store.durable:
-        # Memory forgets an unnamed run as it ends, and the ending reads its journal.
-        run_id = new_id()
-    begin: Begin
-    if each is None:
-        # With no input at all, --id goes on with the stored run whatever its input was.
-        own = given if texts or input_file is not None else None
-        begin = partial(orchestrator.start, own, run_id=run_id, new=new, wait=wait)
-    else:
-        begin = partial(
-            orchestrator.start_each,
-            each,
-            key=key,
-            input=given,
-            run_id=run_id,
-            limit=limit,
-            out=out,
-            new=new,
-            wait=wait,
-        )
+    asked = Asked(file, input_file, split_pairs(pairs), run_id, new, each, key, limit, out, wait)
+    server = chosen_server(store)
+    runs, begin = on_server(server, asked) if server else in_store(store, asked)
     kept = [("--input", input_file), ("--each", each), ("--key", key), ("--out", out)]
     kept += [("--set", pair) for pair in pairs]
     words = [word for name, value in kept if value is not None for word in (name, value)]
-    hints = Hints(store, orchestrator.runs.store.durable, ["run", as_argument(file), *words])
+    start = ["run", as_argument(file), *words]
+    hints = Hints(store, runs.store.durable, start, server and runs.store.url)
     try:
-        return follow(console, orchestrator.runs, begin, hints, wait)
+        return follow(console, runs, begin, hints, wait)
     except OtherRun as error:
         error.add_note(hints.on_run("resume", error.run_id))
         if "different definition" in str(error):

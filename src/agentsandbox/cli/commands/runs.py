@@ -8,8 +8,8 @@ import click
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.listing import run_table, using
-from agentsandbox.cli.options import json_option, name_option, store_option
-from agentsandbox.runs import Runs
+from agentsandbox.cli.options import json_option, name_option, place_options
+from agentsandbox.cli.places import open_place
 from agentsandbox.runtime.inspection.plain import run_as_json
 from agentsandbox.stores import RunInfo, Status
 
@@ -31,7 +31,7 @@ _SHOWN = 30
     type=click.IntRange(0),
     help=f"At most this many; 0 for all. By default {_SHOWN}, and all with --json.",
 )
-@store_option
+@place_options
 @json_option
 @click.pass_obj
 def command(
@@ -42,7 +42,7 @@ def command(
     store: str | None,
 ) -> int:
     """List runs, newest first."""
-    runs = Runs(store)
+    runs, _ = open_place(store)
     most = (_SHOWN if limit is None and not console.json else limit) or None
 
     async def listed() -> tuple[list[RunInfo], set[str]]:

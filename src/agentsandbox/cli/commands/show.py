@@ -9,10 +9,9 @@ from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.drawing.report import report_lines
 from agentsandbox.cli.endings import next_steps
-from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.listing import using
-from agentsandbox.cli.options import json_option, row_options, store_option
-from agentsandbox.runs import Runs
+from agentsandbox.cli.options import json_option, place_options, row_options
+from agentsandbox.cli.places import open_place
 from agentsandbox.runtime.inspection.plain import report_as_json
 from agentsandbox.runtime.inspection.reports import StepStatus
 
@@ -37,7 +36,7 @@ _SHOWN, _IN_JSON = 30, 1000
     type=click.IntRange(0),
     help=f"At most this many steps; 0 for all. By default {_SHOWN}, and {_IN_JSON} with --json.",
 )
-@store_option
+@place_options
 @json_option
 @click.pass_obj
 def command(
@@ -60,7 +59,7 @@ def command(
     agentsandbox show RUN --failed
     agentsandbox show RUN --row 7 --step classify
     """
-    runs, hints = Runs(store), Hints(store)
+    runs, hints = open_place(store)
     statuses = [*statuses, "failed"] if failed else statuses
     most = (_IN_JSON if console.json else _SHOWN) if limit is None else limit or None
     work = runs.show(run_id, step=step, row=row, key=key, statuses=statuses, limit=most)

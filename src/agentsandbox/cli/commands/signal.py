@@ -7,10 +7,9 @@ import click
 from agentsandbox.cli.carrying import carry_on
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.given import split_pairs
-from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.listing import using
 from agentsandbox.cli.options import by_option, moving_options
-from agentsandbox.runs import Runs
+from agentsandbox.cli.places import open_place
 
 
 @click.command("signal")
@@ -35,8 +34,8 @@ def command(
     """
     if "=" in name:
         raise click.UsageError(f'the name of the signal must come before "{name}".')
-    runs = Runs(store)
+    runs, hints = open_place(store)
     using(runs, runs.signal(run_id, name, split_pairs(pairs, ""), by=by, text=True))
     if not console.quiet:
         console.say(f'Recorded the signal "{name}". It is kept until a step waits for it.')
-    return carry_on(console, runs, run_id, Hints(store, runs.store.durable), wait)
+    return carry_on(console, runs, run_id, hints, wait)

@@ -8,10 +8,10 @@ from typing import Any
 
 from agentsandbox.cli.answers import tidied, yes_or_no
 from agentsandbox.cli.describing import moment
+from agentsandbox.cli.places import Place
 from agentsandbox.cli.sheets.writing import BY, CONFIRM, OWN_COLUMNS, QUESTION, RUN, column_of
 from agentsandbox.errors import InputError, Problem, did_you_mean
 from agentsandbox.modules.waits import check_answer
-from agentsandbox.runs import Runs
 from agentsandbox.runtime.letters import Message, Question
 from agentsandbox.tables import read_table
 from agentsandbox.tables.cells import as_text, csv_cell
@@ -38,7 +38,7 @@ class Sheet:
     """The rows whose questions are no longer open."""
 
 
-async def read_sheet(runs: Runs, file: str) -> Sheet:
+async def read_sheet(runs: Place, file: str) -> Sheet:
     """Raises `InputError` with every cell that is wrong."""
     questions = {each.id: each for each in await runs.inbox()}
     fields = {column_of(name) for question in questions.values() for name in question.fields}
@@ -114,19 +114,19 @@ def _missing_columns(
 
 
 async def _explain(
-    runs: Runs, file: str, closed: list[tuple[int, dict[str, str]]], sheet: Sheet
+    runs: Place, file: str, closed: list[tuple[int, dict[str, str]]], sheet: Sheet
 ) -> list[Problem]:
     """Tells a question that has been dealt with from one that this store has never had."""
     if not closed:
         return []
     known = {info.id for info in await runs.find()}
     named = {cells.get(RUN, "") for _, cells in closed}
-    mail = await runs.store.mail(dict.fromkeys(named if named <= known else known, 0))
-    letters, problems = {letter.id: letter for letter in mail}, []
+    asked = {cells[QUESTION] for _, cells in closed}
+    letters, problems = await runs.closings(named if named <= known else known, asked), []
     for line, cells in closed:
         question_id = cells[QUESTION]
         if question_id in letters:
-            cause = f"{question_id} {_fate(Message.of(letters[question_id]))}."
+            cause = f"{question_id} {_fate(letters[question_id])}."
             sheet.skipped.append(Problem(cause, "", file, line))
         elif _ID.fullmatch(question_id) and cells.get(RUN) in known:
             sheet.skipped.append(Problem(f"{question_id} is not open.", "", file, line))

@@ -55,6 +55,19 @@ async def result_reply(
     )
 
 
+async def at_rest(parts: Parts, run_id: str, wait: float) -> RunInfo | None:
+    """None while the run is going, or is about to be taken up."""
+    until = time.monotonic() + wait
+    if (handle := parts.keeper.handle(run_id)) and not await _ends(handle, until):
+        return None
+    if (info := await _settled(parts, run_id, until)).status not in FINISHED:
+        due = any(each.id == run_id for each in await parts.store.due(_MOST_DUE))
+        info = await parts.reader.info(run_id)
+        if due or info.abandoned or info.status == "running":
+            return None
+    return info
+
+
 async def _ends(handle: RunHandle, until: float) -> bool:
     ending = asyncio.ensure_future(handle.wait())
     try:

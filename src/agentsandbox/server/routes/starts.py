@@ -11,10 +11,11 @@ from typing import Annotated, Any
 from fastapi import Header, Query, Request, Response
 from pydantic import Field
 
-from agentsandbox.definition import PipelineSpec, check_input
+from agentsandbox.definition import PipelineSpec, check_input, parse_scalar
 from agentsandbox.errors import InputError, OtherRun, Problem, RunBusy
 from agentsandbox.runtime.batches import batch_run
 from agentsandbox.runtime.handle import RunHandle
+from agentsandbox.runtime.rows import check_some
 from agentsandbox.runtime.run import Run
 from agentsandbox.server.keeping.reserving import id_for
 from agentsandbox.server.parts import Parts
@@ -29,6 +30,9 @@ Key = Annotated[
     str | None,
     Header(min_length=1, description="A repeat gives the first one's run, and starts nothing."),
 ]
+GoOn = Annotated[
+    bool, Query(description="With `run_id`: carry a stored run on, as `run --id` does.")
+]
 _REPEATED: dict[int | str, dict[str, Any]] = {
     200: {"model": RunResult, "description": "The run was there already."}
 }
@@ -40,6 +44,8 @@ class StartRequest(Body):
     input: dict[str, Any] = Field(default_factory=dict)
     text: bool = False
     """Whether strings are as typed in a form or a shell, to be parsed by their declared types."""
+    texts: dict[str, str] = Field(default_factory=dict)
+    """More inputs, each as `--set` takes it."""
     run_id: Text | None = None
     """Names the run. Like an idempotency key, it starts nothing the second time."""
 
@@ -58,11 +64,16 @@ class Delivery(Shape):
     openapi_extra=RUN,
 )
 async def start_run(
-    parts: Here, name: InPath, body: StartRequest, wait: Wait = 0, idempotency_key: Key = None
+    parts: Here,
+    name: InPath,
+    body: StartRequest,
+    wait: Wait = 0,
+    go_on: GoOn = False,
+    idempotency_key: Key = None,
 ) -> Response:
     orchestrator = await parts.catalog.orchestrator(name)
-    refuse_overrides(spec := orchestrator.definition.spec, body.input)
-    given = check_input(spec, body.input, text=body.text)
+    refuse_overrides(spec := orchestrator.definition.spec, body.input | body.texts)
+    given = check_input(spec, body.input | _typed(spec, body.texts), text=body.text)
     run_id = _run_id(name, body.run_id, idempotency_key)
 
     async def planned() -> Run:
@@ -71,7 +82,7 @@ async def start_run(
     def start() -> Awaitable[RunHandle]:
         return orchestrator.start(given, run_id=run_id)
 
-    return await _once(parts, run_id, start, planned, wait)
+    return await _once(parts, run_id, start, planned, wait, go_on)
 
 
 @router.post(
@@ -91,6 +102,7 @@ async def start_batch(
     limit: Annotated[int | None, Query(ge=1, le=LARGEST)] = None,
     run_id: Text | None = None,
     wait: Wait = 0,
+    go_on: GoOn = False,
     idempotency_key: Key = None,
 ) -> Response:
     """Runs the pipeline once for each row of a file. The body is the file itself."""
@@ -107,7 +119,7 @@ async def start_batch(
             return batch_run(orchestrator.library, file, key, shared, named, limit, None)
 
         try:
-            return await _once(parts, named, start, planned, wait)
+            return await _once(parts, named, start, planned, wait, go_on)
         except InputError as error:
             error.problems = tuple(
                 replace(each, file=file.name) if each.file == str(file) else each
@@ -138,13 +150,14 @@ async def _once(
     start: Callable[[], Awaitable[RunHandle]],
     planned: Callable[[], Awaitable[Run]],
     wait: float,
+    go_on: bool,
 ) -> Response:
     """A repeat is the same run even if the pipeline has been saved again in between."""
-    if run_id is None or not await parts.store.runs(run_id=run_id):
+    if run_id is None or go_on or not await parts.store.runs(run_id=run_id):
         try:
             handle = await parts.keeper.launch(start)
-        except (RunBusy, OtherRun):
-            if run_id is None:
+        except (RunBusy, OtherRun) as error:
+            if run_id is None or (go_on and isinstance(error, OtherRun)):
                 raise
         else:
             return await result_reply(parts, handle.run_id, wait, 201, handle)
@@ -163,6 +176,11 @@ def _run_id(name: str, run_id: str | None, key: str | None) -> str | None:
         raise InputError(Problem('both "run_id" and an Idempotency-Key are given.', "Give one."))
     digest = hashlib.sha256(f"{name}\0{key}".encode()).hexdigest()[:24]
     return id_for(name[:100], f"key-{digest}")
+
+
+def _typed(spec: PipelineSpec, texts: dict[str, str]) -> dict[str, Any]:
+    read = {key: text if key in spec.inputs else parse_scalar(text) for key, text in texts.items()}
+    return check_some(spec, read, text=True)
 
 
 def _shared(text: str) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""A client of the HTTP API, on the standard library. It needs no extra."""
