@@ -6,7 +6,8 @@ from agentsandbox.definition.document import Document, private_copy
 from agentsandbox.definition.loading import define
 from agentsandbox.errors import PipelineError
 from agentsandbox.runtime.library import Library
-from agentsandbox.runtime.program import refusal, walk
+from agentsandbox.runtime.program import refusal
+from agentsandbox.runtime.resolving import walk
 
 _FLOW = ("id", "next", "join", "cancel_rest", "when", "for_each", "as", "on_error")
 # A pipeline that is chosen during the run may write anything, so nothing is refused on its account.

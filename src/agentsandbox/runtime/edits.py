@@ -11,8 +11,9 @@ from agentsandbox.engine.outcomes import replaced, visible
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import AgentSandboxError, InputError, Problem
 from agentsandbox.runtime.history import History, Replay
-from agentsandbox.runtime.library import Library, as_typed
+from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.records import Revision, pack_revision
+from agentsandbox.runtime.references import as_typed
 from agentsandbox.runtime.run import Run
 from agentsandbox.runtime.sealing import seal
 from agentsandbox.values import encode, same

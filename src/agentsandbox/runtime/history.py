@@ -19,8 +19,9 @@ from agentsandbox.engine.events import (
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import DataError
 from agentsandbox.runtime.encryption import decrypted_records
+from agentsandbox.runtime.importing import import_stored
 from agentsandbox.runtime.library import Library
-from agentsandbox.runtime.program import import_stored, restore_program
+from agentsandbox.runtime.program import restore_program
 from agentsandbox.runtime.records import (
     EVENTS,
     REVISION,

@@ -8,21 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentsandbox.definition import Definition, Where, load, parse_document, read_document
+from agentsandbox.definition import Definition, Where, load
 from agentsandbox.engine.graph import PIPELINE, Node, Plan
 from agentsandbox.engine.plan import per_row
-from agentsandbox.errors import PipelineError, Problem, did_you_mean
+from agentsandbox.errors import PipelineError, Problem
 from agentsandbox.observe.personal import check_patterns
 from agentsandbox.runtime.bindings import Binding, Origin
 from agentsandbox.runtime.exposure import exposure
 from agentsandbox.runtime.program import Program, compile_program, refusal, restore_program
+from agentsandbox.runtime.references import as_mapping, as_typed, file_named, way_of
 from agentsandbox.values import encode, snapshot
 
 if TYPE_CHECKING:
     from agentsandbox.modules.editions import Edition
-
-_WAYS = ("file", "name", "definition")
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class Library:
@@ -144,7 +142,7 @@ class Library:
         """The program that a `pipeline` or an `agent` node means. Raises `PipelineError`."""
         if origin := binding.agent:
             return origin.key, self.nested.get(origin.key) or self._generate(origin, binding.allow)
-        way, allow = _way(config), binding.allow
+        way, allow = way_of(config), binding.allow
         if config.get("allow") is not None:
             listed = frozenset(config["allow"])
             allow = listed if allow is None else listed & allow
@@ -162,8 +160,8 @@ class Library:
         if key in self.nested:
             return key, self.nested[key]
         if way == "definition":
-            return key, compile_program(load(_as_mapping(value), folder=binding.folder), allow)
-        file = binding.folder / value if way == "file" else _file_named(value, binding.folder)
+            return key, compile_program(load(as_mapping(value), folder=binding.folder), allow)
+        file = binding.folder / value if way == "file" else file_named(value, binding.folder)
         return key, compile_program(load(as_typed(file)), allow, self._versions)
 
     def _find_served(
@@ -180,7 +178,7 @@ class Library:
             return key, self.nested[key]
         provenance = replace(outer, revision=None)
         if way == "definition":
-            definition = load(_as_mapping(value), folder=binding.folder)
+            definition = load(as_mapping(value), folder=binding.folder)
         elif way == "name":
             definition = stored_definition(str(value), outer)
             assert definition.provenance
@@ -203,7 +201,7 @@ class Library:
     def _add_fixed(self, outer: Definition, node: Node, problems: list[Problem]) -> list[Program]:
         where: Where = (*node.where, "config")
         try:
-            where = where if node.is_agent else (*where, _way(node.spec.config))
+            where = where if node.is_agent else (*where, way_of(node.spec.config))
             if node.binding.templates:
                 return []
             key, program = self.find(node.binding, node.binding.config)
@@ -238,43 +236,3 @@ def _name_agents(key: str, program: Program) -> None:
             if node.binding and (origin := node.binding.agent):
                 path = "/".join(ids[node.where[:end]] for end in range(2, len(node.where) + 1, 2))
                 origin.key = origin.key or f"{key} agent:{path}".lstrip()
-
-
-def _way(config: Mapping[str, Any]) -> str:
-    ways = [way for way in _WAYS if config.get(way) is not None]
-    if len(ways) != 1:
-        cause = 'a "pipeline" needs exactly one of "file", "name" and "definition".'
-        raise PipelineError(Problem(cause, "For example, write config: {file: other.yaml}."))
-    if ways == ["definition"] and config.get("allow") is None:
-        remedy = "List the module types that it may use, such as allow: [logger, set]."
-        raise PipelineError(Problem('a "definition" needs "allow".', remedy))
-    return ways[0]
-
-
-def _as_mapping(value: Any) -> Mapping[str, Any]:
-    if isinstance(value, str):
-        value = parse_document(value, "the definition")
-    return value if isinstance(value, Mapping) else {"modules": value}
-
-
-def as_typed(file: Path) -> Path:
-    """The path that errors show."""
-    return file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
-
-
-def _file_named(name: str, folder: Path) -> Path:
-    files: dict[str, list[Path]] = {}
-    for file in sorted(file for file in folder.iterdir() if file.suffix in _SUFFIXES):
-        try:
-            data = read_document(file)
-        except PipelineError:
-            data = {"modules": None}
-        if isinstance(data, dict) and "modules" in data:
-            files.setdefault(str(data.get("name") or file.stem), []).append(file)
-    if len(files.get(name, ())) == 1:
-        return files[name][0]
-    if name in files:
-        both = " and ".join(file.name for file in files[name])
-        raise PipelineError(Problem(f'{both} have the name "{name}".', 'Choose one with "file".'))
-    remedy = did_you_mean(name, files, 'Put its file there, or give its path as "file".')
-    raise PipelineError(Problem(f'no pipeline in {folder} is named "{name}".', remedy))

@@ -14,7 +14,8 @@ from agentsandbox.runtime.claims import find_run, read_history
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.inspection.names import given_rows
 from agentsandbox.runtime.inspection.standins import readable
-from agentsandbox.runtime.library import Library, as_typed
+from agentsandbox.runtime.library import Library
+from agentsandbox.runtime.references import as_typed
 from agentsandbox.runtime.results import result_of
 from agentsandbox.stores import Status, Store
 from agentsandbox.testing.case import ending_of

@@ -16,7 +16,7 @@ from agentsandbox.runtime.agents.layout import TOOLS
 from agentsandbox.runtime.agents.tools import Tool
 from agentsandbox.runtime.agents.turns import Turns
 from agentsandbox.runtime.agents.viewing import OMITTED, InnerBinding, Outside
-from agentsandbox.runtime.bindings import Binder
+from agentsandbox.runtime.binder import Binder
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.rendering import Render
 from agentsandbox.templates import Template, compile_condition, compile_value

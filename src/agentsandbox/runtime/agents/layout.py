@@ -23,7 +23,8 @@ from agentsandbox.runtime.agents.entries import SETTINGS, Entry
 from agentsandbox.runtime.agents.plans import ways_around
 from agentsandbox.runtime.agents.tools import Tool, Toolmaker
 from agentsandbox.runtime.bindings import Origin
-from agentsandbox.runtime.program import Program, compile_program, import_all, imported
+from agentsandbox.runtime.importing import import_all, imported
+from agentsandbox.runtime.program import Program, compile_program
 from agentsandbox.templates.access import KEYED_ONLY
 
 TOOLS = "_agent_tools"

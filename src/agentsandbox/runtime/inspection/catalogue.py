@@ -14,7 +14,7 @@ from agentsandbox.errors import ConfigError
 from agentsandbox.modules.parameters import Parameter
 from agentsandbox.modules.registry import ModuleRegistry, ModuleType
 from agentsandbox.modules.signatures import Signature, signature_of
-from agentsandbox.runtime.program import import_all
+from agentsandbox.runtime.importing import import_all
 from agentsandbox.values import to_json
 
 Schema = dict[str, Any]

@@ -8,7 +8,7 @@ from agentsandbox.definition.provenance import Grants
 from agentsandbox.engine.graph import MODULE, Node
 from agentsandbox.errors import Problem
 from agentsandbox.modules.environment import not_granted
-from agentsandbox.runtime.bindings import Binder
+from agentsandbox.runtime.binder import Binder
 from agentsandbox.runtime.rendering import OUTSIDE
 from agentsandbox.runtime.trust import needs
 from agentsandbox.runtime.trust.guards import MAY_NOT, Guard

@@ -15,8 +15,8 @@ from agentsandbox.modules.code import code
 from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runs import Runs
 from agentsandbox.runtime import served
+from agentsandbox.runtime.importing import import_stored
 from agentsandbox.runtime.keys import MissingKey
-from agentsandbox.runtime.program import import_stored
 from agentsandbox.runtime.reloading import broken_code, watching
 from agentsandbox.server.catalog.compiling import Compiler
 from agentsandbox.server.catalog.findings import Finding, findings

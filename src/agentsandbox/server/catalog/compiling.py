@@ -15,7 +15,8 @@ from agentsandbox.modules.code import code
 from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runs import Runs
 from agentsandbox.runtime import served
-from agentsandbox.runtime.library import Library, as_typed
+from agentsandbox.runtime.library import Library
+from agentsandbox.runtime.references import as_typed
 from agentsandbox.server.catalog.policy import Policy
 from agentsandbox.server.catalog.shelf import Head, Revision
 
