@@ -18,6 +18,7 @@ from agentsandbox.runtime.history import History, replay
 from agentsandbox.runtime.inspection.names import find_row, find_step
 from agentsandbox.runtime.keys import MissingKey
 from agentsandbox.runtime.letters import Message
+from agentsandbox.runtime.replaying import replayed
 from agentsandbox.runtime.results import RunResult
 from agentsandbox.runtime.run import Run, check_id, new_id
 from agentsandbox.runtime.runner import Runner
@@ -113,14 +114,18 @@ class Runs(StoredRuns):
 
         named, options = new_run_id is not None, Options(None, later_out_path(out), wait)
         new_run_id = check_id(new_run_id) if named else new_id()
-        history = await read_history(self.store, run_id)
-        if edit := _loaded(pipeline):
-            # The journal may need classes that only the new imports now have.
-            compile_edit(history, edit)
-        seen = readable(history)
-        path = find_step(seen, step, find_row(seen, row, key))
-        records = forked(history, path, values or {}, text, named, options.out)
-        fork = History(new_run_id, records)
+        history, edit = await read_history(self.store, run_id), _loaded(pipeline)
+
+        def new_history() -> History:
+            if edit:
+                # The journal may need classes that only the new imports now have.
+                compile_edit(history, edit)
+            seen = readable(history)
+            path = find_step(seen, step, find_row(seen, row, key))
+            records = forked(history, path, values or {}, text, named, options.out)
+            return History(new_run_id, records)
+
+        fork = await replayed(self.store, new_history)
         claimed = await launch.begin_fork(self.store, fork, edit, bool(history.key), budget)
         return self.in_background(claimed, options)
 
@@ -146,11 +151,14 @@ class Runs(StoredRuns):
                     )
                 await asyncio.sleep(_CANCEL_POLL_SECONDS)
             else:
+                if self.broker:
+                    await self.broker.call_off(claimed.run)
                 return await self.in_background(claimed, Options()).cancel()
         try:
             handle = await self.resume(run_id)
         except (DataError, PipelineError):
-            run = _replay_anyhow(await read_history(self.store, run_id))
+            history = await read_history(self.store, run_id)
+            run = await replayed(self.store, lambda: _replay_anyhow(history))
             handle = self.in_background(Claim(run, resumed=True), Options())
         return await handle.wait()
 

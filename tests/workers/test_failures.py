@@ -189,6 +189,18 @@ async def test_a_resumed_run_rejoins_the_attempt_that_it_left(fleet, store, mark
     assert marks.words == ["start", "end"]
 
 
+async def test_a_cancel_reaches_an_attempt_whose_scheduler_is_gone(broker, store, marks):
+    pipeline = on_workers({"type": "held", "config": marks.config})
+    async with Orchestrator(pipeline, store, broker) as orchestrator:
+        await orchestrator.start(run_id="r")
+        await marks.reach("start")
+    await asyncio.sleep(3 * BEAT)
+    assert marks.words == ["start"]
+    async with Runs(store, broker) as runs:
+        assert (await runs.cancel("r")).status == "cancelled"
+    await marks.reach("cancelled")
+
+
 @pytest.mark.parametrize("kind", ["redis", "amqp"])
 async def test_a_result_outlasts_both_its_scheduler_and_its_worker(fleet, store, marks):
     worker = fleet.start()

@@ -3,16 +3,20 @@
 import asyncio
 import os
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
-from agentsandbox.errors import InputError, Problem
+from agentsandbox.engine.steps import CUT_OFF, RUNNING
+from agentsandbox.errors import BrokerError, InputError, Problem
 from agentsandbox.modules.step import Step
 from agentsandbox.runtime.attempts import Attempt, Outcome
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.remote import BROKER_VARIABLE
+from agentsandbox.runtime.run import Run
 from agentsandbox.workers.address import Address
-from agentsandbox.workers.protocol import WorkerInfo
+from agentsandbox.workers.protocol import WORKERS, WorkerInfo
 from agentsandbox.workers.scheduling.attempting import attempt_on_worker
+from agentsandbox.workers.scheduling.calls import job_key
 from agentsandbox.workers.scheduling.dispatcher import Dispatcher
 
 if TYPE_CHECKING:
@@ -46,6 +50,19 @@ class Broker:
     ) -> Awaitable[Outcome | Fault]:
         """For the runtime."""
         return attempt_on_worker(self._dispatcher(), attempt, about, driver)
+
+    async def call_off(self, run: Run) -> None:
+        """For a run that is being cancelled: stops what a process that is gone left on workers."""
+        left = [
+            job_key(run, step)
+            for step in run.machine.steps.values()
+            if step.state in (RUNNING, CUT_OFF) and step.node.policy.run_in == "worker"
+        ]
+        if left:
+            # With no broker they end by their timeout, and the run is cancelled all the same.
+            with suppress(BrokerError):
+                await self.check()
+                self._dispatcher().send(WORKERS, "call_off", left)
 
     async def close(self) -> None:
         if dispatcher := self._dispatchers.pop(asyncio.get_running_loop(), None):

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from contextvars import Context
 from typing import Any, TypeVar
 
@@ -26,6 +25,7 @@ class Link:
     """A subclass has an `on_…` method for each kind of message. Only its event loop may use it."""
 
     topic: str
+    _sending: asyncio.Task[None] | None = None
 
     def __init__(self, address: Address) -> None:
         self.address, self.beat, self.id = address, address.beat, os.urandom(8).hex()
@@ -142,18 +142,29 @@ class Link:
             await self._hang_up(transport, tasks)
 
     async def _hang_up(self, transport: Transport, tasks: list[asyncio.Task[None]]) -> None:
-        leaving = self._keeper.cancelling() and self.up.is_set()
+        leaving = bool(self._keeper.cancelling() and self.up.is_set())
         if leaving:
             self.last_words()
         self.up.clear()
         frames = self._frames()
         for task in tasks:
             task.cancel()
-            task.add_done_callback(lambda it: it.cancelled() or it.exception())
-        last = (frames, list(self._discarded)) if leaving else ([], [])
-        ending = self.loop.create_task(_finish(transport, *last, tasks))
+            task.add_done_callback(_overlook)
+
+        async def finish() -> None:
+            try:
+                if leaving:
+                    await asyncio.gather(*filter(None, [self._sending]), return_exceptions=True)
+                    await transport.send(frames)
+                    await asyncio.gather(*map(transport.drop, list(self._discarded)))
+                await asyncio.gather(*tasks, return_exceptions=True)
+            finally:
+                await transport.close()
+
+        (ending := self.loop.create_task(finish())).add_done_callback(_overlook)
         await asyncio.wait([ending], timeout=_CLOSE_SECONDS)
-        ending.cancel()
+        for task in filter(None, (ending, self._sending)):
+            task.cancel()
 
     async def _pulse(self) -> None:
         while True:
@@ -171,7 +182,10 @@ class Link:
     async def _write(self, transport: Transport) -> None:
         while await self._filled.wait():
             self._filled.clear()
-            await transport.send(self._frames())
+            # A task of its own, so that closing does not cut off what is on its way.
+            self._sending = self.loop.create_task(transport.send(self._frames()))
+            self._sending.add_done_callback(_overlook)
+            await asyncio.shield(self._sending)
 
     def _frames(self) -> list[tuple[str, bytes]]:
         outbox, self._outbox, frames = self._outbox, {}, []
@@ -211,20 +225,10 @@ class Link:
         return ()
 
 
-async def _finish(
-    transport: Transport,
-    frames: list[tuple[str, bytes]],
-    keys: list[str],
-    tasks: list[asyncio.Task[None]],
-) -> None:
-    try:
-        with suppress(Exception):
-            await transport.send(frames)
-            await asyncio.gather(*map(transport.drop, keys))
-        await asyncio.gather(*tasks, return_exceptions=True)
-    finally:
-        with suppress(Exception):
-            await transport.close()
+def _overlook(task: asyncio.Task[None]) -> None:
+    """Whatever a connection raises as it ends says nothing new."""
+    if not task.cancelled():
+        task.exception()
 
 
 def _reason(error: BaseException) -> str:

@@ -13,8 +13,8 @@ Any message may be lost. Each is a list, whose first item names the receiver's `
     log, emit(id, …)                       →
     ask(id, number, name, arguments)       →    answer(id, number, error, value)
     result(id, parcel)                     →    forget(id), once that is stored or not wanted
-    unknown(id), ended(id)                 →    detach(id): go on, for whoever resumes the run
-    have(key, id)                          ←    seek(keys), to all workers
+    refused, unknown, ended(id)            →    detach(id): go on, for whoever resumes the run
+    have(key, id)                          ←    seek(keys) and call_off(keys), to all workers
     worker(…), to all schedulers           ←    roll_call(), to all; waiting(counts), to all
 """
 

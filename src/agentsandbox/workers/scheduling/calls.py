@@ -11,6 +11,7 @@ from agentsandbox.modules.usage import Usage
 from agentsandbox.runtime.attempts import Attempt
 from agentsandbox.runtime.keys import Key
 from agentsandbox.runtime.ledger import Ledger, and_outer
+from agentsandbox.runtime.run import Run
 from agentsandbox.workers.parcels import pack, wrap
 from agentsandbox.workers.scheduling.orders import LargeValues
 
@@ -37,10 +38,10 @@ class Call:
         self.attempt, self.about, self.driver, self._large = attempt, about, driver, large
         self.ending: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         """The worker's result, or None if it is lost."""
-        steps = list(and_outer(attempt.step))
+        steps = and_outer(attempt.step)
         self.priority = next(filter(None, (step.node.policy.priority for step in steps)), 0)
         self.budgeted = (driver.run.ledger or _NO_SPENDING).limits(attempt.step)
-        self.key = _key(driver.run.id, driver.run.fingerprint, steps)
+        self.key = job_key(driver.run, attempt.step)
         self._blobs: dict[str, bytes] = {}
         self._spent: set[int] = set()
 
@@ -99,8 +100,8 @@ class Call:
         return wrap(self._blobs[digest], self.cipher)
 
 
-def _key(run_id: str, fingerprint: str, steps: list[LiveStep]) -> str:
+def job_key(run: Run, step: LiveStep) -> str:
     """A retry, of the step or of anything around it, changes one of these times."""
-    times = [(step.wake_at, getattr(step, "entered_at", 0)) for step in steps]
-    identity = repr([run_id, fingerprint, steps[0].path, times])
+    times = [(each.wake_at, getattr(each, "entered_at", 0)) for each in and_outer(step)]
+    identity = repr([run.id, run.fingerprint, step.path, times])
     return hashlib.sha256(identity.encode()).hexdigest()[:32]

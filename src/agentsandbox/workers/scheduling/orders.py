@@ -26,7 +26,7 @@ LARGE_BYTES = 32 << 10
 _MOST_KEPT_BYTES = 64 << 20
 _MOST_KEYS_UNASKED = 256
 _BARE_NODE = encode([{}, None, {}, [], True, None])
-_VARIABLE = re.compile(r"\{\{\s*(?:env|secrets)\.\w+\s*\}\}")
+_VARIABLE = re.compile(r"\{\{\s*(?:env|secrets)(?:\.\w+|\[[^]]*\]|\.get\([^,)]*\))\s*\}\}")
 
 
 class LargeValues:

@@ -153,6 +153,11 @@ class Holder(Link):
             if job.parking and job.parking.done():
                 self.discard(job.order.key)
 
+    def on_call_off(self, sender: str, keys: list[str]) -> None:
+        wanted = set(keys)
+        for job in [job for job in self.jobs.values() if job.order.key in wanted]:
+            self.on_forget(job.owner, job.id)
+
     def on_detach(self, sender: str, id: str) -> None:
         if (job := self.jobs.get(id)) and job.owner == sender:
             job.owner = ""

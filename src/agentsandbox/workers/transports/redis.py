@@ -7,7 +7,6 @@ from typing import Any
 
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
-from taskiq import BrokerMessage
 from taskiq_redis import RedisStreamBroker
 
 from agentsandbox.workers.address import Address
@@ -19,10 +18,19 @@ _BLOCK_SECONDS = 2
 _CONNECTIONS = 16
 
 
+class _Streams(RedisStreamBroker):
+    async def kick_many(self, queue: str, message: bytes, count: int) -> None:
+        """What `kick` does, in one round trip for all. A trip for each would halve our speed."""
+        pipe = Redis(connection_pool=self.connection_pool).pipeline(transaction=False)
+        for _ in range(count):
+            pipe.xadd(queue, {b"data": message}, maxlen=self.maxlen)
+        await pipe.execute()
+
+
 class RedisTransport:
     def __init__(self, address: Address) -> None:
         self._prefix = f"{address.prefix}:fleet"
-        self._engine = RedisStreamBroker(
+        self._engine = _Streams(
             address.url,
             max_connection_pool_size=_CONNECTIONS,
             maxlen=MOST_TICKETS,
@@ -77,11 +85,7 @@ class RedisTransport:
         return f"{self._prefix}:queue:{type}"
 
     async def submit(self, type: str, scheduler: str, count: int) -> None:
-        labels = {"queue_name": self._stream(type)}
-        ticket = BrokerMessage(
-            task_id="", task_name=type, message=scheduler.encode(), labels=labels
-        )
-        await asyncio.gather(*(self._engine.kick(ticket) for _ in range(count)))
+        await self._engine.kick_many(self._stream(type), scheduler.encode(), count)
 
     async def tickets(self, types: Sequence[str], slots: int) -> AsyncGenerator[Ticket, None]:
         """In place of Taskiq's `listen`, which takes more than there is room for, never trims,
