@@ -1,6 +1,7 @@
 """Signing in, preferences, the lost connection, and the overview."""
 
 import re
+import subprocess
 import sys
 
 import pytest
@@ -107,6 +108,23 @@ def test_the_overview_shows_how_runs_are_doing(site, page):
     expect(page.get_by_role("navigation").get_by_label("1 running")).to_be_hidden()
     page.get_by_role("link", name="Failed 1").click()
     expect(page).to_have_url(f"{site.url}/#/runs?name=job&status=failed")
+
+
+def test_the_overview_shows_workers_and_their_queue(built_page, redis_server, page):
+    job = JOB.replace("type: work}", "type: work, run_in: worker}")
+    broker = ["--broker", redis_server.new_store_url()]
+    with Site(built_page, {"work.py": WORK, "job.yaml": job}, *broker).running() as site:
+        site.open(page)
+        expect(page.get_by_text("No worker is connected")).to_be_visible()
+        for _ in range(3):
+            site.call("POST", "/api/pipelines/job/runs", {"input": {"seconds": 600}})
+        command = [sys.executable, "-m", "agentsandbox", "worker", "--import", "work.py"]
+        with subprocess.Popen([*command, "--slots", "2", *broker], cwd=site.folder) as worker:
+            try:
+                expect(page.get_by_role("table", name="Workers")).to_contain_text("2 / 2")
+                expect(page.get_by_text("1 queued")).to_be_visible()
+            finally:
+                worker.kill()
 
 
 def test_a_lost_connection_is_shown_until_the_server_is_back(site, page):

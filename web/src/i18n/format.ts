@@ -33,9 +33,12 @@ export function duration(seconds: number | null | undefined): string {
   return `${whole(86400)}${d} ${whole(3600) % 24}${h}`;
 }
 
+const SPANS = [["day", 86400], ["hour", 3600], ["minute", 60]] as const; // prettier-ignore
+
 export function relative(at: number, now = Date.now() / 1000): string {
   const ahead = at - now;
-  const units = [["day", 86400], ["hour", 3600], ["minute", 60]] as const; // prettier-ignore
-  const [unit, size] = units.find(([, size]) => Math.abs(ahead) >= size) ?? ["second", 1];
-  return relatives().format(Math.abs(ahead) < 5 ? 0 : Math.trunc(ahead / size), unit);
+  if (Math.abs(ahead) < 5) return relatives().format(0, "second");
+  // Never one day, which is worded as "tomorrow" or "yesterday" whatever the calendar says.
+  const [unit, size] = SPANS.find(([, size]) => Math.abs(ahead) >= 1.5 * size) ?? ["second", 1];
+  return relatives().format(Math.sign(ahead) * Math.round(Math.abs(ahead) / size), unit);
 }

@@ -46,7 +46,9 @@ export function Context({ step }: { step: ReturnType<typeof useStep> }) {
   const t = useT();
   const { _agent_messages: said, ...context } = contextOf(step.data);
   const messages = (Array.isArray(said) ? (said as Message[]) : []).filter((it) => it.content);
-  const values = Object.entries(context).filter(([key]) => !key.startsWith("_agent_"));
+  // Inside an agent, `index` only numbers the calls of one turn.
+  const isInternal = (key: string) => key.startsWith("_agent_") || (!!said && key === "index");
+  const values = Object.entries(context).filter(([key]) => !isInternal(key));
   const spoken = messages
     .slice(-LAST_MESSAGES)
     .map((it): Entry => [t.speakers[it.role] ?? it.role, it.content]);

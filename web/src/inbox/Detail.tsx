@@ -101,7 +101,7 @@ function Heading({ question }: { question: Question }) {
         {row && (
           <span>
             {t.row(row)}
-            {key != null && ` (${textOf(key)})`}
+            {key != null && ` · ${t.key} ${textOf(key)}`}
           </span>
         )}
         <span>

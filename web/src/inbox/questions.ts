@@ -12,7 +12,9 @@ const LATER_PAGES = 1000;
 const REFRESH_MS_PER_PAGE = 3000;
 
 /** The step's path with no row, item or pass. */
-export const nodeOf = ({ step }: Question) => step.replace(/#\d+|\[\d+\]/g, "").replace(/^\//, "");
+export function nodeOf({ step, row }: Question): string {
+  return step.slice(row ? step.indexOf("/") + 1 : 0).replace(/#\d+|\[\d+\]/g, "");
+}
 
 /** Whether an agent asks if it may call a tool. */
 export function isApproval(question: Question): boolean {
@@ -32,7 +34,7 @@ function matching(data: InfiniteData<Schemas["QuestionPage"]> | undefined, searc
 
 /** The open questions, oldest first. They load as far as they are needed: all, for a search. */
 export function useQuestions(search: string) {
-  // A page that was on its way as they were answered still holds them.
+  // When each closed. Pages that were asked for before then still hold it.
   const [closed, setClosed] = useState<ReadonlyMap<string, number>>(new Map());
   const query = useInfiniteQuery({
     queryKey: ["questions"],
@@ -51,7 +53,8 @@ export function useQuestions(search: string) {
   const { data, hasNextPage, isFetching, isError, fetchNextPage } = query;
   const first = data?.pages[0];
   const found = useMemo(() => matching(data, search), [data, search]);
-  const items = useMemo(() => found.filter(({ id }) => !closed.has(id)), [found, closed]);
+  const isOpen = ({ id }: Question) => (closed.get(id) ?? 0) < (first?.requestedAt ?? 0);
+  const items = useMemo(() => found.filter(isOpen), [found, closed]);
 
   function loadMore() {
     if (hasNextPage && !isFetching && !isError) void fetchNextPage();
@@ -63,7 +66,7 @@ export function useQuestions(search: string) {
   async function loadAll() {
     let result = query;
     while (result.hasNextPage) result = await fetchNextPage({ throwOnError: true });
-    return matching(result.data, search).filter(({ id }) => !closed.has(id));
+    return matching(result.data, search).filter(isOpen);
   }
 
   function close(ids: string[]) {
