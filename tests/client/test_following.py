@@ -46,7 +46,7 @@ def test_a_batch_shows_its_rows(server):
 
 def test_it_outlasts_a_restart_of_the_server(tmp_path_factory):
     folder = fill(tmp_path_factory.mktemp("restarted"))
-    with serve(folder) as first, gated(first, "kept") as command:
+    with serve(folder, "--grace", "0") as first, gated(first, "kept") as command:
         read_until(command.stderr, "at the gate")
         first.terminate()
         first.wait()

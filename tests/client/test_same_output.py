@@ -178,7 +178,9 @@ def test_prune(remote):
 def test_prune_conversations(remote):
     assert remote("run", "chats").exit_code == 0
     words = ("prune", "--name", "chats", "--conversation", "c1", "--json")
-    assert [each["pipeline"] for each in json.loads(remote(*words).stdout)] == ["chats"]
+    pruned = remote(*words)
+    assert pruned.exit_code == 0, pruned.stderr
+    assert [each["pipeline"] for each in json.loads(pruned.stdout)] == ["chats"]
     assert remote(*words).stdout == "[]\n"
 
 

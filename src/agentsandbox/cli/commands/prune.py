@@ -12,7 +12,6 @@ from agentsandbox.cli.options import json_option, name_option, place_options
 from agentsandbox.cli.places import open_place
 from agentsandbox.cli.text import counted
 from agentsandbox.definition.forms import DURATION, Mistake
-from agentsandbox.runs import Runs
 from agentsandbox.runtime.inspection.plain import run_as_json
 from agentsandbox.stores import FINISHED, Status
 
@@ -56,8 +55,6 @@ def command(
     if conversations or conversation is not None:
         if statuses:
             raise click.UsageError("--status is for runs, and a conversation has none.")
-        if not isinstance(runs, Runs):
-            raise click.UsageError("a server does not prune conversations. Give its --store.")
         idle = runs.prune_conversations(
             seconds, name=name, conversation=conversation, dry_run=dry_run
         )

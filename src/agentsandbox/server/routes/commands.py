@@ -16,7 +16,7 @@ from agentsandbox.runtime.inspection.reports import Cause
 from agentsandbox.runtime.letters import Question
 from agentsandbox.server.reading.views import View
 from agentsandbox.server.routes.results import RunResult, Wait, at_rest
-from agentsandbox.server.routing import ADMIN, RUN, VIEW, Here, new_router
+from agentsandbox.server.routing import ADMIN, REVIEW, RUN, VIEW, Here, new_router
 from agentsandbox.server.shapes import Body, InPath, RunLine, Shape, Text, reply
 from agentsandbox.stores import FINISHED
 
@@ -116,7 +116,7 @@ async def prune_conversations(parts: Here, body: ForgetRequest) -> Response:
     return reply(await parts.runs.prune_conversations(**body.model_dump()))
 
 
-@router.post("/answers/lookup", response_model=list[Closing], openapi_extra=VIEW)
+@router.post("/answers/lookup", response_model=list[Closing], openapi_extra=REVIEW)
 async def look_up_answers(parts: Here, body: LookupRequest) -> Response:
     """What has closed each of these questions, if it is of one of these runs."""
     found = await parts.runs.closings(body.run_ids, set(body.question_ids))
