@@ -88,7 +88,7 @@ def _quote(source: str, line: int | None) -> str:
         start = max(text.find("{{") - 20, 0)
         end = start + _LONGEST_QUOTE
         text = ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")
-    return f"`{text}`{place}"
+    return f"`{text}`{place}" if text else "an empty text"
 
 
 def reason(error: Exception) -> str:

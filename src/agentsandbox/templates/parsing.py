@@ -53,7 +53,7 @@ def parse_text(source: str) -> list[nodes.Node]:
 def parse_expression(source: str) -> nodes.Expr:
     """Parse a condition or a `for_each`, where `{{ }}` is optional and acts as parentheses."""
     if not source.strip():
-        raise Fault("there is no expression")
+        raise Fault("there is no expression", "Fill it in. A condition is like `score > 0.5`.")
     code = _without_braces(source)
     try:
         parser = Parser(_environment("\n"), code, state="variable")
