@@ -1,6 +1,7 @@
 /** The YAML, and the list of what is wrong with it. */
 
 import { setDiagnostics } from "@codemirror/lint";
+import { EditorSelection } from "@codemirror/state";
 import { EditorView } from "@codemirror/view";
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
@@ -32,7 +33,9 @@ export function Source({ draft, node, checked, onSelect }: Props) {
     if (!isRead() || draft.now.reading.error) return;
     const span = node?.span;
     const scroll =
-      span && !view.hasFocus ? [EditorView.scrollIntoView(span[0], { yMargin: 90 })] : [];
+      span && !view.hasFocus
+        ? [EditorView.scrollIntoView(EditorSelection.range(span[1], span[0]), { yMargin: 100 })]
+        : [];
     view.dispatch({ effects: [choose.of(span), ...scroll] });
   }, [view, node]);
 

@@ -108,7 +108,7 @@ function Panel({ tab, catalogue, outline, node, actions }: PanelProps) {
   const t = useT();
   const bound = (path: Path): Bound => ({
     value: at(outline.pipeline, path),
-    onChange: (value) => actions.edit(set(path, value)),
+    onChange: (value) => void actions.edit(set(path, value)),
   });
   if (tab === "pipeline") return <PipelinePanel schema={catalogue.schema} {...bound([])} />;
   if (tab === "modules") {

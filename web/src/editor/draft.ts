@@ -79,8 +79,9 @@ export class Draft {
     return this.now;
   }
 
-  private changed({ docChanged, state }: ViewUpdate) {
-    if (!docChanged) return;
+  private changed({ docChanged, focusChanged, state }: ViewUpdate) {
+    // The forms must not start from an older text.
+    if (!docChanged) return void (focusChanged && this.settle());
     const [canUndo, canRedo] = [undoDepth(state) > 0, redoDepth(state) > 0];
     this.publish({ text: state.doc.toString(), canUndo, canRedo });
     clearTimeout(this.timer);

@@ -1,4 +1,4 @@
-import { Background, ReactFlow, ReactFlowProvider } from "@xyflow/react";
+import { Background, type OnConnectEnd, ReactFlow, ReactFlowProvider } from "@xyflow/react";
 import "@xyflow/react/base.css";
 import { Maximize, Minus, Plus } from "lucide-react";
 import { type DragEvent, type KeyboardEvent, useMemo, useRef, useState } from "react";
@@ -76,6 +76,12 @@ function Flow({ graph, marks, taken, selected, onSelect, editing }: Props) {
     if (ends) editing?.disconnect(ends);
   }
 
+  /** A connection may end anywhere on a node, not only on its handle. */
+  const onConnectEnd: OnConnectEnd = (event, { fromNode, toNode }) => {
+    const target = toNode?.id ?? (event.target && idAt(event.target, ".react-flow__node"));
+    if (fromNode && target) editing?.connect({ source: fromNode.id, target });
+  };
+
   function onDrop(event: DragEvent) {
     const type = event.dataTransfer.getData(DRAGGED_MODULE);
     if (type) editing?.drop(type, idAt(event.target, ".react-flow__node"));
@@ -113,9 +119,9 @@ function Flow({ graph, marks, taken, selected, onSelect, editing }: Props) {
         onNodeClick={(_, node) => select(node.id)}
         onEdgeClick={editing && ((_, { id }) => setEdge(id))}
         onPaneClick={() => select(null)}
-        onConnect={editing?.connect}
+        onConnectEnd={onConnectEnd}
       >
-        <Background gap={20} color="var(--border-strong)" />
+        <Background gap={20} bgColor="var(--bg)" color="var(--border-strong)" />
       </ReactFlow>
       {onSelect && graph.nodes.length > MANY_NODES && <Finder graph={graph} onFind={select} />}
       <div className="graph-tools">

@@ -5,7 +5,7 @@ import { Position } from "@xyflow/react";
 import { CircleAlert, Filter, Repeat, TriangleAlert } from "lucide-react";
 import { Status, statusTone } from "../ui";
 import { iconOf } from "./icons";
-import { type Route, labelWidth, shortened } from "./layout";
+import { LINE_HEIGHT, type Route, labelSize, linesOf } from "./layout";
 import type { GraphNode, Mark } from "./model";
 import { useT } from "./strings";
 
@@ -63,7 +63,7 @@ export function DrawnEdge({ data, selected }: EdgeProps<FlowEdge>) {
   const t = useT();
   if (!data) return null;
   const { route, label, remove } = data;
-  const width = labelWidth(label);
+  const { width, height } = labelSize(label);
   return (
     <>
       <path className="graph-reach" d={route.path} />
@@ -73,8 +73,12 @@ export function DrawnEdge({ data, selected }: EdgeProps<FlowEdge>) {
         {label && (
           <g className="graph-label">
             <title>{label}</title>
-            <rect x={-width / 2} y={-9} width={width} height={18} rx={5} />
-            <text>{shortened(label)}</text>
+            <rect x={-width / 2} y={-height / 2 - 2} width={width} height={height + 4} rx={5} />
+            {linesOf(label).map((line, index) => (
+              <text key={index} y={(index + 0.5) * LINE_HEIGHT - height / 2}>
+                {line}
+              </text>
+            ))}
           </g>
         )}
         {selected && remove && (

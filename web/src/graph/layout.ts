@@ -15,17 +15,27 @@ export interface Layout extends Size {
   routes: Map<string, Route>;
 }
 
-export const NODE: Size = { width: 184, height: 46 };
+export const NODE: Size = { width: 176, height: 46 };
 const PADDING = 18;
-const LONGEST_LABEL = 26;
+const LONGEST_LINE = 16;
+export const LINE_HEIGHT = 13;
 
-export const shortened = (label: string) =>
-  label.length > LONGEST_LABEL ? `${label.slice(0, LONGEST_LABEL - 1)}…` : label;
+/** At most two short lines, since wide labels push the nodes apart. */
+export function linesOf(label: string): string[] {
+  const cut = (line: string) =>
+    line.length > LONGEST_LINE + 2 ? `${line.slice(0, LONGEST_LINE + 1)}…` : line;
+  if (label.length <= LONGEST_LINE) return label ? [label] : [];
+  const space = label.lastIndexOf(" ", LONGEST_LINE);
+  const end = space > 0 ? space : label.indexOf(" ");
+  return (end > 0 ? [label.slice(0, end), label.slice(end + 1)] : [label]).map(cut);
+}
 
-/** A label's width is estimated, since measuring a thousand of them is slow. */
-export function labelWidth(label: string): number {
-  const widths = [...shortened(label)].map((letter) => (letter > "\u2e7f" ? 11 : 6.6));
-  return label ? widths.reduce((a, b) => a + b, 12) : 0;
+/** Estimated, since measuring a thousand labels is slow. */
+export function labelSize(label: string): Size {
+  const widthOf = (line: string) =>
+    [...line].reduce((sum, letter) => sum + (letter > "\u2e7f" ? 11 : 6.6), 6);
+  const lines = linesOf(label);
+  return { width: Math.max(0, ...lines.map(widthOf)), height: lines.length * LINE_HEIGHT };
 }
 
 export function layOut(graph: Graph, labelOf: (edge: GraphEdge) => string): Layout {
@@ -39,7 +49,7 @@ export function layOut(graph: Graph, labelOf: (edge: GraphEdge) => string): Layo
     const sizes = new Map(children.get(parent)?.map(({ id }) => [id, sizeOf(id)]));
     const links = (edgesIn.get(parent) ?? [])
       .filter((edge) => edge.source !== edge.target && sizes.has(edge.target))
-      .map((edge) => ({ ...edge, id: edgeId(edge), labelWidth: labelWidth(labelOf(edge)) }));
+      .map((edge) => ({ ...edge, id: edgeId(edge), label: labelSize(labelOf(edge)) }));
     const placed = place(sizes, links);
     lists.set(parent, placed);
     return placed;

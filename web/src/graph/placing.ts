@@ -12,7 +12,7 @@ export interface Size {
   height: number;
 }
 export type Box = Point & Size;
-export type Link = Ends & { id: string; labelWidth: number };
+export type Link = Ends & { id: string; label: Size };
 
 export interface Placed extends Size {
   boxes: Map<string, Box>;
@@ -20,7 +20,7 @@ export interface Placed extends Size {
   bends: Map<string, Point[]>;
 }
 
-const GAP = { x: 28, y: 44 };
+const GAP = { x: 20, y: 56 };
 /** dagre's time grows faster than the square of the size. Beyond this, plain rows do. */
 const MOST_FOR_DAGRE = 200;
 const MOST_IN_A_ROW = 12;
@@ -31,12 +31,12 @@ export function place(sizes: Map<string, Size>, links: Link[]): Placed {
 
 function untangled(sizes: Map<string, Size>, links: Link[]): Placed {
   const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ nodesep: GAP.x, ranksep: GAP.y, edgesep: 14 });
+  graph.setGraph({ nodesep: GAP.x, ranksep: GAP.y, edgesep: 8 });
   // dagre keeps nodes in a plain object, where an id such as "constructor" would go wrong.
   const key = (id: string) => `n${id}`;
   for (const [id, size] of sizes) graph.setNode(key(id), { ...size });
-  for (const { source, target, labelWidth: width } of links)
-    graph.setEdge(key(source), key(target), { width, height: width && 18, labelpos: "c" });
+  for (const { source, target, label } of links)
+    graph.setEdge(key(source), key(target), { ...label, labelpos: "c" });
   dagre.layout(graph);
   const placed: Placed = { width: 0, height: 0, boxes: new Map(), bends: new Map() };
   for (const [id, size] of sizes) {

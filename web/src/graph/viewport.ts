@@ -2,7 +2,7 @@ import { useReactFlow } from "@xyflow/react";
 import { type RefObject, useEffect, useEffectEvent, useRef } from "react";
 import { type Layout, NODE } from "./layout";
 
-const MARGIN = 36;
+const MARGIN = 20;
 /** Below this, names cannot be read. A larger graph is shown from its top. */
 const LEAST_ZOOM = 0.6;
 

@@ -1,7 +1,7 @@
 import type { Schemas } from "../../api/client";
 import { groupBy } from "../../graph";
 import { type Maybe, at, mappingOf, textOf } from "../text/values";
-import type { Node, Outline } from "./nodes";
+import { type Node, type Outline, isRouter } from "./nodes";
 import { resultOf } from "./results";
 
 const MOST = 100;
@@ -18,8 +18,8 @@ export function fieldsBefore(outline: Outline, node: Node, modules: Schemas["Mod
     const before = entering.get(each.id)?.flatMap(({ source }) => outline.byId.get(source) ?? []);
     for (const next of [...(before ?? []), ...(owner ? [owner] : [])]) reached.add(next);
     const around = `${node.id}/`.startsWith(`${each.id}/`);
-    if (!around) names.push(...written(each, modules));
-    else if (each.for_each != null) names.push(textOf(each.value.as) || "item", "index");
+    if (!around && !isRouter(each.value)) names.push(...written(each, modules));
+    if (around && each.for_each != null) names.push(textOf(each.value.as) || "item", "index");
     if (names.length > MOST) break;
   }
   const given = ["inputs", "context"].flatMap((key) => keysOf(at(outline.pipeline, [key])));
@@ -31,6 +31,6 @@ function written({ name, type, value }: Node, modules: Schemas["Module"][]): str
   if (key) return [key];
   const declared = type === "set" ? value.config : at(value, ["config", "fields"]);
   const gives = modules.find((module) => module.name === type)?.gives ?? [];
-  const merged = [...(["set", "human", "wait"].includes(type ?? "") ? keysOf(declared) : gives)];
+  const merged = ["set", "human", "wait"].includes(type ?? "") ? keysOf(declared) : gives;
   return merged.length && value.for_each == null ? merged : [resultOf(name)];
 }

@@ -17,6 +17,8 @@ export function rewrite(reading: Reading, value: Value): Reading | undefined {
   for (let round = 0; round < 4; round++) {
     if (same(reading.value, value) && !reading.error) return reading;
     reading = read(rewritten(reading, value));
+    // Another round on a text that does not parse would write it anew, without its comments.
+    if (reading.error && reading.value === null) return;
   }
 }
 
