@@ -18,7 +18,7 @@ from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from agentsandbox import Orchestrator
+from agentsandbox import Orchestrator, module
 from agentsandbox.stores import Commit, Lease, open_store
 from tests.servers import find_program
 from tests.web.site import TOKEN, WEB, Site
@@ -33,6 +33,7 @@ VIEWS = {
     "Its timeline": ("/runs/graph?tab=timeline", ".bar", ".grid"),
     f"A batch of {ROWS:,} rows": ("/runs/batch", "tbody .badge", ".grid"),
     "A step of its last row": (f"/runs/batch/steps/rows[{ROWS - 1}]%2Flabel", "aside .json", None),
+    "Such a batch of only `set` nodes": ("/runs/inline", "tbody .badge", ".grid"),
 }
 
 WATCH = """
@@ -41,6 +42,11 @@ new PerformanceObserver((tasks) => {
   for (const task of tasks.getEntries()) longest = Math.max(longest, task.duration);
 }).observe({ type: "longtask" });
 """
+
+
+@module
+async def measure_text(text: str) -> dict:
+    return {"size": len(text)}
 
 
 def layered():
@@ -53,7 +59,8 @@ def layered():
 
 
 async def fill(url):
-    score = {"id": "score", "type": "set", "config": {"size": "{{ text | length }}"}}
+    rows = [{"id": n, "text": f"Review number {n}"} for n in range(ROWS)]
+    score = {"id": "score", "type": "measure_text"}
     label = {"id": "label", "type": "set", "config": {"long": "{{ size > 16 }}"}}
     sizes = {"name": "sizes", "modules": [score | {"next": "label"}, label]}
     async with Orchestrator(sizes, store=url) as pipeline:
@@ -67,8 +74,11 @@ async def fill(url):
                 [Commit(Lease(n), records, ("sizes", n), "succeeded") for n in names]
             )
         await store.close()
-        rows = ({"id": n, "text": f"Review number {n}"} for n in range(ROWS))
         await pipeline.run_each(rows, run_id="batch")
+    # With no module to wait for, the whole batch is one record of the journal.
+    inline = {"name": "inline", "modules": [label | {"config": {"size": "{{ text | length }}"}}]}
+    async with Orchestrator(inline, store=url) as pipeline:
+        await pipeline.run_each(rows, run_id="inline")
     async with Orchestrator(layered(), store=url) as pipeline:
         await pipeline.run(run_id="graph")
 
@@ -85,7 +95,7 @@ def opened(browser, site, route, sign):
 
 def until_read(page):
     """Seconds from the opening until the whole journal has been read."""
-    done = "!document.querySelector('progress') && performance.now()"
+    done = "() => !document.querySelector('progress') && performance.now()"
     return page.wait_for_function(done, polling=50).json_value() / 1000
 
 

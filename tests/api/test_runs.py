@@ -8,6 +8,7 @@ import sys
 
 import openpyxl
 
+from agentsandbox import Orchestrator
 from agentsandbox.server.reading import profiles, reader
 from tests.api.serving import bearer, serving
 
@@ -193,6 +194,20 @@ async def test_a_partial_answer_says_how_far_it_is(api, monkeypatch):
     assert (whole["total"], whole["progress"]) == (500, 1)
 
 
+async def test_one_long_record_is_read_in_slices(api, monkeypatch):
+    inline = {"modules": [{"id": "each", "type": "set", "for_each": list(range(3000))}]}
+    async with Orchestrator(inline, store=api.server.parts.store) as pipeline:
+        await pipeline.run(run_id="inline")
+    monkeypatch.setattr(reader, "_SLICE_SECONDS", 0.0001)
+    reading = api.server.parts.reader
+    info = await reading.info("inline")
+    seen = [await reading.look(info, lambda it: (len(it.ended), it.progress), 0) for _ in range(3)]
+    assert 0 < seen[-1][0] < 3000
+    assert seen[-1][1] < 1
+    whole = await api.ok("runs/inline/steps", inside="each")
+    assert (whole["total"], whole["progress"]) == (3000, 1)
+
+
 async def test_odd_values_and_secrets_leave_masked(api):
     result = await api.run("odd", given=float("1e308"))
     assert result["context"].items() >= {"nan": None, "raw": "/w==", "leak": "is ***"}.items()
@@ -246,3 +261,21 @@ async def test_bad_bodies_and_places_are_refused_cleanly(api):
     for path in ("events", f"runs/{run_id}/events"):
         async with api.events(path, "9" * 5000) as events:
             assert (await anext(events))["kind"] == "reset"
+
+
+async def test_a_store_in_memory_keeps_finished_and_cancelled_runs(folder):
+    async with serving(folder, "memory://") as api:
+        done, waiting = await api.run("looping", n=0), await api.run("signalled")
+        assert (await api.post(f"runs/{waiting['run_id']}/cancel")).status_code == 200
+        found = [(await api.ok(f"runs/{it['run_id']}"))["status"] for it in (done, waiting)]
+        assert found == ["succeeded", "cancelled"]
+
+
+async def test_a_run_says_when_it_has_gone_on_with_other_code(folder, store):
+    async with serving(folder, store) as api:
+        run_id = (await api.run("triage", text="bad"))["run_id"]
+        assert (await api.ok(f"runs/{run_id}"))["code_changed"] is False
+        (steps := folder / "steps.py").write_text(steps.read_text().replace('"bad"', '"worse"'))
+        await api.server.parts.catalog.reload()
+        await api.post(f"runs/{run_id}/retry", params={"wait": 30})
+        assert (await api.ok(f"runs/{run_id}"))["code_changed"] is True

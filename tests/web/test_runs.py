@@ -89,7 +89,7 @@ def test_a_run_shows_its_path_and_each_steps_story(page, site):
     page.get_by_role("link", name="draft#2").click()
     page.reload()
     panel = page.get_by_role("complementary", name="draft#2")
-    expect(panel.locator(".facts")).to_contain_text("1,000 700 in, 300 outCost0.002")
+    expect(panel.locator(".facts")).to_contain_text("1,000 (700 in, 300 out)Cost0.002")
     tab(panel, "Context")
     expect(panel.locator(".change").first).to_have_text("draftschanged−1+2")
 

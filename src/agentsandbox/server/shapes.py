@@ -50,7 +50,7 @@ _PARTIAL = "Answer within a second, with as much of a long journal as has been r
 
 
 async def _patience(partial: Annotated[bool, Query(description=_PARTIAL)] = False) -> float | None:
-    return 0.5 if partial else None
+    return 0.2 if partial else None
 
 
 Patience = Annotated[float | None, Depends(_patience)]

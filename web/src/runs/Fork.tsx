@@ -10,9 +10,15 @@ import { isRecord, type StepDetail } from "./model";
 import { useT } from "./strings";
 
 const MOST_FIELDS = 20;
+const ONE_LINE = 56;
+const MASK = "***";
 
-const asText = (value: unknown) =>
-  typeof value === "string" ? value : JSON.stringify(value, null, 2);
+function asText(value: unknown): string {
+  const line = typeof value === "string" ? value : JSON.stringify(value);
+  return typeof value === "string" || line.length <= ONE_LINE
+    ? line
+    : JSON.stringify(value, null, 2);
+}
 
 export function Fork({ detail, onClose }: { detail: StepDetail; onClose: () => void }) {
   const [t, { id }, navigate] = [useT(), useFeed(), useNavigate()];
@@ -24,6 +30,7 @@ export function Fork({ detail, onClose }: { detail: StepDetail; onClose: () => v
 
   /** Text stays text, whatever it looks like. */
   function valueOf(key: string, text: string) {
+    if (text.includes(MASK) && asText(context[key]).includes(MASK)) throw new Error(t.masked(key));
     try {
       return typeof context[key] === "string" ? text : parseJson(text);
     } catch {

@@ -5,8 +5,9 @@ import type { Key, KeyboardEvent, MouseEvent, ReactNode } from "react";
 export interface GridColumn<Row> {
   title: ReactNode;
   cell: (row: Row) => ReactNode;
-  /** With none, it shares what is left. */
+  /** With none, it shares what is left, and has at least `least`. */
   width?: number;
+  least?: number;
   numeric?: boolean;
 }
 
@@ -39,7 +40,7 @@ export function Grid<Row>(props: Props<Row>) {
   const tell = useEffectEvent(() => onScroll?.(first));
   useEffect(() => tell(), [first]);
 
-  const minWidth = columns.reduce((sum, { width }) => sum + (width ?? LEAST_WIDTH), 0);
+  const minWidth = columns.reduce((sum, it) => sum + (it.width ?? it.least ?? LEAST_WIDTH), 0);
   const paddingBottom = (count - first - drawn.length) * ROW_HEIGHT;
   const classOf = ({ numeric }: GridColumn<Row>) => (numeric ? "number" : undefined);
   return (

@@ -1,7 +1,7 @@
 /** A batch as a table, and one of its rows. */
 import { useMutation } from "@tanstack/react-query";
 import { Download, SearchX } from "lucide-react";
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, download, type Schemas } from "../api/client";
 import { count } from "../i18n/format";
@@ -87,24 +87,32 @@ function RowTable({ run, status }: { run: Run; status: Row["status"][] }) {
       <Status status={status === "stopped" && run.status === "running" ? "running" : status} />
     );
   }
-  const columnsOf = (names: string[]): GridColumn<Row>[] => [
+  const names = (rows.data?.columns ?? []).filter(
+    (name) => name !== "run_status" && (name !== "run_error" || run.batch?.rows.failed),
+  );
+  // From the first rows that come, so that the columns keep still while it scrolls.
+  const widths = useMemo(
+    () => names.map((name) => widthOf(name, rows.data?.items ?? [])),
+    [JSON.stringify(names)],
+  );
+  const widest = widths.indexOf(Math.max(...widths));
+  const columns: GridColumn<Row>[] = [
     { title: t.row, width: 88, numeric: true, cell: link },
     { title: t.status, width: 124, cell: statusOf },
-    ...names
-      .filter((name) => name !== "run_status" && (name !== "run_error" || run.batch?.rows.failed))
-      .map((name) => ({
-        title: name === "run_error" ? t.error : name,
-        cell: ({ cells }: Row) => <Cell value={Object.hasOwn(cells, name) ? cells[name] : null} />,
-      })),
+    ...names.map((name, at) => ({
+      title: name === "run_error" ? t.error : name,
+      [at === widest ? "least" : "width"]: widths[at],
+      cell: (row: Row) => <span title={textIn(row, name)}>{textIn(row, name)}</span>,
+    })),
   ];
   return (
     <Loaded query={rows}>
-      {({ items, total, columns, offset, progress }) => {
+      {({ items, total, offset, progress }) => {
         if (!total) return progress < 1 ? <Loading /> : <Empty icon={SearchX} title={t.noRows} />;
         return (
           <Grid
             label={t.rows}
-            columns={columnsOf(columns)}
+            columns={columns}
             count={total}
             rowAt={(index) => items[index - offset]}
             rowKey={({ row }) => row}
@@ -117,13 +125,15 @@ function RowTable({ run, status }: { run: Run; status: Row["status"][] }) {
   );
 }
 
-function Cell({ value }: { value: unknown }) {
-  if (value === null) return null;
-  const text = (typeof value === "string" ? value : JSON.stringify(value)).slice(
-    0,
-    MOST_CHARACTERS,
-  );
-  return <span title={text}>{text}</span>;
+function textIn({ cells }: Row, name: string): string {
+  const value = Object.hasOwn(cells, name) ? (cells[name] ?? "") : "";
+  return (typeof value === "string" ? value : JSON.stringify(value)).slice(0, MOST_CHARACTERS);
+}
+
+/** In pixels, at about eight to a character. */
+function widthOf(name: string, rows: Row[]): number {
+  const longest = Math.max(name.length, ...rows.map((row) => textIn(row, name).length));
+  return Math.min(340, Math.max(name === "run_error" ? 240 : 90, 40 + 8 * longest));
 }
 
 export function RowPanel({ row }: { row: number }) {

@@ -11,7 +11,7 @@ import { useT } from "./strings";
 type Graph = Schemas["RunGraph"];
 type State = Schemas["NodeState"];
 
-export default function RunGraph() {
+export function RunGraph() {
   const graph = useLive(["graph"], (path, signal) =>
     api.get("/api/runs/{run_id}/graph", { path, query: { partial: true }, signal }),
   );

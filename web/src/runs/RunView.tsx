@@ -1,5 +1,5 @@
 import { ChevronRight } from "lucide-react";
-import { lazy, Suspense, useMemo, type KeyboardEvent } from "react";
+import { useMemo, type KeyboardEvent } from "react";
 import { Link, useNavigate, useParams } from "react-router";
 import { api } from "../api/client";
 import { links } from "../app/links";
@@ -12,13 +12,12 @@ import { Notices } from "./Notices";
 import { Fact, Section, SpentFacts, Traceback } from "./parts";
 import { usePlace } from "./place";
 import { RowPanel, Rows } from "./Rows";
+import { RunGraph } from "./RunGraph";
 import "./runs.css";
 import { StepPanel } from "./StepPanel";
 import { NodePanel, Steps } from "./Steps";
 import { useT } from "./strings";
 import { Timeline } from "./Timeline";
-
-const RunGraph = lazy(() => import("./RunGraph"));
 
 export default function RunView() {
   const { id = "" } = useParams();
@@ -82,7 +81,7 @@ function Body({ run }: { run: Run }) {
           onChange={(id) => navigate(place.toTab(id), { replace: true })}
         />
         <div className="run-tab" role="tabpanel" aria-label={t[tab]}>
-          <Suspense fallback={<Loading />}>{views[tab]}</Suspense>
+          {views[tab]}
         </div>
       </div>
       {place.path !== undefined ? (

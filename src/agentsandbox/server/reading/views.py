@@ -4,8 +4,10 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
+from agentsandbox.definition.loading import collector_paused
 from agentsandbox.engine.events import Event, Retried, Retrying, Spent, Started, Waiting
 from agentsandbox.engine.graph import Plan
 from agentsandbox.engine.steps import Batch, LiveStep, Loop, Nest
@@ -23,6 +25,7 @@ Line = tuple[Any, ...]
 """The fields of a `StepLine`. The garbage collector does not search a tuple of plain values."""
 
 _RECENT = 5000
+_EVENTS_AT_ONCE = 1000
 
 
 @dataclass(slots=True)
@@ -60,8 +63,10 @@ class View:
         """The latest changes to steps. Every server counts the same ones."""
         self.changes = 0
         self._unread: deque[bytes] = deque()
+        self._rest: Iterator[Event] | None = None
+        """Of the record that is being read. Steps that all run inline share one, of any size."""
         self._read = 0
-        """How many records of events."""
+        """How many records of events, with that one."""
         self._common: set[int] = set()
         self._first: dict[int, int] = {}
         self._last: dict[int, int] = {}
@@ -69,11 +74,12 @@ class View:
 
     @property
     def progress(self) -> float:
-        return 1 - len(self._unread) / self.size
+        whole = self._read - (self._rest is not None)
+        return whole / (self._read + len(self._unread)) if self.behind else 1
 
     @property
     def behind(self) -> bool:
-        return bool(self._unread)
+        return bool(self._unread or self._rest)
 
     def add(self, records: Sequence[bytes]) -> None:
         self.size += len(records)
@@ -83,11 +89,16 @@ class View:
 
     def advance(self, seconds: float) -> None:
         """Replays for about that long, or to the end."""
+        until, records = time.monotonic() + seconds, readable_records(self._next_records())
         try:
-            for record in readable_records(self._next_records(time.monotonic() + seconds)):
-                self.trace.take(self._watched(unpack_events(record, strict=False)))
+            while self.behind and time.monotonic() < until:
+                with collector_paused():
+                    rest = self._rest or unpack_events(next(records), strict=False)
+                    events = list(islice(rest, _EVENTS_AT_ONCE))
+                self._rest = rest if len(events) == _EVENTS_AT_ONCE else None
+                self.trace.take(self._watched(events))
         except PermanentError as error:
-            self.incomplete = str(error)
+            self.incomplete, self._rest = str(error), None
             self._unread.clear()
 
     def unended(self, interrupted: bool) -> Iterator[tuple[Line, bool]]:
@@ -101,10 +112,10 @@ class View:
         if row not in self._first:
             return None
         own = range(self._first[row], self._last.get(row, self._read) + 1)
-        return RowPlace(row, own, frozenset(self._common), self._read)
+        return RowPlace(row, own, frozenset(self._common), self._read - (self._rest is not None))
 
-    def _next_records(self, until: float) -> Iterator[bytes]:
-        while self._unread and time.monotonic() < until:
+    def _next_records(self) -> Iterator[bytes]:
+        while self._unread:
             self._read += 1
             yield from decrypted_records(self.run.id, [self._unread.popleft()])[0]
 
