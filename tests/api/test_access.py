@@ -14,8 +14,8 @@ from agentsandbox.server.tokens import ROLES
 from tests.api.serving import KEY, TOKEN, Client, bearer, serving
 
 WRITES = {
-    "review": {"answer_question", "answer_questions"},
-    "run": {"start_run", "start_batch", "send_signal"}
+    "review": {"answer_question", "answer_questions", "look_up_answers"},
+    "run": {"start_run", "start_batch", "send_signal", "compare_text"}
     | {f"{verb}_run" for verb in ("cancel", "resume", "retry", "fork")},
 }
 
