@@ -2,15 +2,16 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
 from agentsandbox.definition import Definition, Pipeline, load
 from agentsandbox.errors import DataError, InputError, PipelineError, Problem, RunBusy
 from agentsandbox.runtime import clock, launch
-from agentsandbox.runtime.batches import later_out_path
+from agentsandbox.runtime.batches import later_out_path, refuse_to_overwrite
 from agentsandbox.runtime.claims import Claim, cancel_unread, claim, find_run, read_history
 from agentsandbox.runtime.driver import Options
 from agentsandbox.runtime.handle import RunHandle
@@ -18,6 +19,7 @@ from agentsandbox.runtime.history import History, replay
 from agentsandbox.runtime.inspection.names import find_row, find_step
 from agentsandbox.runtime.keys import MissingKey
 from agentsandbox.runtime.letters import Message
+from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.replaying import replayed
 from agentsandbox.runtime.results import RunResult
 from agentsandbox.runtime.run import Run, check_id, new_id
@@ -64,7 +66,7 @@ class Runs(StoredRuns):
     ) -> RunHandle:
         """Goes on with a run. For a finished one it runs nothing, and gives its result."""
         info = await find_run(self.store, run_id)
-        options = Options(None, later_out_path(out), wait)
+        options = Options(None, await self._out_path(run_id, out), wait)
         claimed = await launch.take_up(self.store, info, edit=_loaded(pipeline), budget=budget)
         return self.in_background(claimed, options)
 
@@ -82,7 +84,7 @@ class Runs(StoredRuns):
         It takes the run's own file as it is now, if the graph in it is the same.
         """
         info = await find_run(self.store, run_id)
-        options = Options(None, later_out_path(out), wait)
+        options = Options(None, await self._out_path(run_id, out), wait)
         if pipeline is not None and info.status == "succeeded":
             cause = f'run "{run_id}" has succeeded, so the edited pipeline has nothing to redo.'
             raise InputError(Problem(cause, "Fork it from a step, or start a new run."))
@@ -108,21 +110,25 @@ class Runs(StoredRuns):
 
         `step`, `row` and `key` are as for `show`. With `text`, the values are as typed in a shell.
         """
+        from agentsandbox.checks.settable import refuse_unread
         from agentsandbox.runtime.edits import compile_edit
         from agentsandbox.runtime.inspection.standins import readable
         from agentsandbox.runtime.redoing import forked
 
-        named, options = new_run_id is not None, Options(None, later_out_path(out), wait)
+        named, options = new_run_id is not None, Options(None, await self._out_path(run_id, out), wait)
         new_run_id = check_id(new_run_id) if named else new_id()
         history, edit = await read_history(self.store, run_id), _loaded(pipeline)
 
         def new_history() -> History:
-            if edit:
-                # The journal may need classes that only the new imports now have.
-                compile_edit(history, edit)
+            # The journal may need classes that only the new imports now have.
+            edited = compile_edit(history, edit) if edit else None
+
+            def check(added: Collection[str], there: Collection[str]) -> None:
+                refuse_unread(edited or Library.restore(history.sources), added, there)
+
             seen = readable(history)
             path = find_step(seen, step, find_row(seen, row, key))
-            records = forked(history, path, values or {}, text, named, options.out)
+            records = forked(history, path, values or {}, text, named, options.out, check)
             return History(new_run_id, records)
 
         fork = await replayed(self.store, new_history)
@@ -170,7 +176,7 @@ class Runs(StoredRuns):
         It begins none of the rows that a `limit` has held back.
         """
         info = await find_run(self.store, run_id)
-        options = Options(None, later_out_path(out), wait)
+        options = Options(None, await self._out_path(run_id, out), wait)
         try:
             claimed = await launch.take_up(self.store, info)
         except RunBusy:
@@ -178,6 +184,15 @@ class Runs(StoredRuns):
         if info.status in ("waiting", "partial") or (claimed.run.batch or {}).get("limited"):
             options.limit = 0
         return self.in_background(claimed, options)
+
+    async def _out_path(self, run_id: str, out: Out) -> str | None:
+        """Asked before the run is taken up, since from then on it remembers the path."""
+        path = later_out_path(out)
+        if path and Path(path).exists():
+            batch = (await read_history(self.store, run_id)).header.batch
+            if batch and (source := batch.get("source")):
+                refuse_to_overwrite(Path(source), path)
+        return path
 
     def in_background(self, claimed: Claim, options: Options) -> RunHandle:
         """Executes a run until it stops, or until `close`."""

@@ -130,10 +130,10 @@ def client_of(url, token=TOKEN):
 
 
 @asynccontextmanager
-async def serving(folder, store, **options):
+async def serving(folder, store, grace=0, **options):
     stop = asyncio.Event()
     with listen("127.0.0.1", 0) as listener:
-        async with Server(folder, store=store, token=TOKEN, **options) as server:
+        async with Server(folder, store=store, token=TOKEN, grace=grace, **options) as server:
             url, task = address_of(listener), asyncio.create_task(serve(server, listener, stop))
             try:
                 async with client_of(url) as client:

@@ -64,3 +64,25 @@ async def test_workers_and_queues_are_listed(folder, store, redis_server):
         finally:
             worker.kill()
             await worker.wait()
+
+
+async def test_a_secret_that_is_typed_into_a_text_is_shown_only_to_admins(api):
+    hidden = "Zk3jD8slQ0pWm2xY7vB4nC6tR1uE9aHf"
+    text = f"""# ghp_{hidden}1234, sk-ant-api03-{hidden} and postgresql://ann:{hidden}@db/x
+context:
+  headers: {{Authorization: Bearer {hidden}}}
+  pem: |
+    -----BEGIN PRIVATE KEY-----
+    MII{hidden}
+    -----END PRIVATE KEY-----
+modules: [{{id: visible, type: logger}}]
+"""
+    assert (await api.put("pipelines/typed", json={"text": text})).json()["text"] == text
+    await api.put(
+        "pipelines/typed", json={"text": "modules: [{id: a, type: logger}]", "based_on": 1}
+    )
+    token = (await api.post("tokens", json={"name": "vi", "role": "view"})).json()["token"]
+    for path in ("pipelines/typed?revision=1", "pipelines/typed/diff?a=1&b=2"):
+        seen = (await api.get(path, headers={"Authorization": f"Bearer {token}"})).text
+        assert "id: visible" in seen and hidden[-8:] not in seen
+    assert (await api.ok("pipelines/typed", revision=1))["text"] == text

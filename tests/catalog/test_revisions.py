@@ -88,6 +88,16 @@ async def test_other_files_are_ignored(site):
     assert ([it.name for it in await catalog.list()], catalog.problems) == (["j"], [])
 
 
+async def test_a_file_is_loaded_or_reported_however_it_is_laid_out(site):
+    site.write("flow.yaml", "{description: x, modules: [{id: a, type: logger}]}")
+    site.write("indented.yaml", "# a comment\n  version: '1'\n  modules: [{id: a, type: logger}]")
+    site.write("unclosed.yaml", "{modules: [{id: a, type: logger}]")
+    (site.folder / "wide.json").write_text('{"modules": []}', encoding="utf-16")
+    catalog = await site.serve()
+    assert [it.name for it in await catalog.list()] == ["flow", "indented"]
+    assert [Path(it.file).name for it in catalog.problems] == ["unclosed.yaml", "wide.json"]
+
+
 @pytest.mark.parametrize("name", ["007", "../x", "a/0000000001", "反馈 \0", "n" * 600, "x.json"])
 async def test_a_name_is_only_text(site, name):
     catalog = await site.serve()

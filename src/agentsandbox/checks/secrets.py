@@ -10,18 +10,19 @@ from agentsandbox.engine.graph import Node, Plan
 from agentsandbox.errors import Problem
 from agentsandbox.modules.base import ModuleConfig
 from agentsandbox.modules.environment import Variables
+from agentsandbox.observe.redaction import MASK
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.secret_fields import is_bare_address, remember_in, secret_fields
 from agentsandbox.runtime.stored_secrets import literals_of
 
 _SHORTEST_TOKEN = 20
-_TOKEN = (
+_KEY = (
     r"(?<![\w-])(?:gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{40}|glpat-[\w-]{20}|xox[abprs]-\d[\w-]{20}"
     r"|sk-(?:ant|proj)-[\w-]{30}|sk-[A-Za-z0-9]{32}|[sr]k_live_\w{20}|AKIA[A-Z0-9]{16}\b"
     r"|AIza[\w-]{35}|hf_[A-Za-z0-9]{34})|hooks\.slack\.com/services/T\w+/B\w+/\w{20}"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----"
-    r"|\w://[^\s/:@{}]*:[^\s/@{}]+@\w"
 )
+_TOKEN = _KEY + r"|-----BEGIN [A-Z ]*PRIVATE KEY-----|\w://[^\s/:@{}]*:[^\s/@{}]+@\w"
+_BEARER = r"(?i:(authorization\W+(?:bearer|basic|token) )[\w.~+/=-]{8,})"
 # Compiling the pattern takes a millisecond, which most pipelines can be spared.
 _HINTS = (
     "gh",
@@ -94,8 +95,16 @@ def typed_in(plan: Plan) -> Iterator[Problem]:
 
 def has_token(text: str) -> bool:
     """Whether any part of it looks like a well-known kind of credential."""
-    bearer = r"(?i)authorization\W+(bearer|basic|token) [\w.~+/=-]{8,}"
-    return bool(re.search(_TOKEN, text) or re.search(bearer, text))
+    return bool(re.search(f"{_TOKEN}|{_BEARER}", text))
+
+
+def without_tokens(text: str) -> str:
+    """Masks all that `has_token` finds, and leaves the lines where they are."""
+    key = r"(?s)(BEGIN [A-Z ]*PRIVATE KEY-----)(.*?)(?=-----END|\Z)"
+    text = re.sub(key, lambda it: it[1] + re.sub(r"[\w+/=]{8,}", MASK, it[2]), text)
+    text = re.sub(r"(\w://[^\s/:@{}]*:)[^\s/@{}]+@", rf"\1{MASK}@", text)
+    text = re.sub(_BEARER, rf"\1{MASK}", text)
+    return re.sub(rf"(?:{_KEY})[\w-]*", MASK, text)
 
 
 def _tokens(value: Any, where: Where, typed: Collection[str] = ()) -> list[Where]:

@@ -122,8 +122,9 @@ def define(
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Loading makes many objects and no garbage; searching them doubles its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    # Only then, or a thread that overlaps another's pause could leave it off for good.
+    if was_enabled := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from agentsandbox.engine.events import Cancelled
 from agentsandbox.errors import InputError, Problem, StoreError, did_you_mean
@@ -13,6 +14,7 @@ from agentsandbox.runtime.journal import Journal
 from agentsandbox.runtime.keys import Key, given_keys
 from agentsandbox.runtime.library import digest_of
 from agentsandbox.runtime.records import pack_events
+from agentsandbox.runtime.replaying import replayed
 from agentsandbox.runtime.run import Run
 from agentsandbox.stores import FINISHED, Commit, Letter, RunInfo, Store
 
@@ -41,7 +43,8 @@ async def claim(store: Store, info: RunInfo, revive: Revive) -> Claim:
     if not lease:
         raise await no_such_run(store, info.id)
     try:
-        run, added = revive(history := History(info.id, await store.read(info.id)))
+        history = await replayed(store, partial(History, info.id, await store.read(info.id)), lease)
+        run, added = await replayed(store, partial(revive, history), lease)
         key = _key_to_go_on(store, history, run)
         letters = await store.mail({info.id: 0})
     except BaseException:
@@ -85,7 +88,7 @@ async def find_run(store: Store, run_id: str) -> RunInfo:
 
 async def read_history(store: Store, run_id: str) -> History:
     if records := await store.read(run_id):
-        return History(run_id, records)
+        return await replayed(store, partial(History, run_id, records))
     raise await no_such_run(store, run_id)
 
 

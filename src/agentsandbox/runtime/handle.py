@@ -118,6 +118,12 @@ class RunHandle:
         over rather than paused, whatever interrupts it."""
         self._runner.serve()
 
+    def drain(self) -> None:
+        """Starts no more attempts, and interrupts the run once the running ones have ended."""
+        from agentsandbox.runtime.draining import drain
+
+        drain(self._runner.driver, self._runner.interrupt)
+
     async def interrupt(self, *, hand_over: bool = False) -> RunResult:
         """Stops the run so that it can be resumed. Steps that are running will run again.
 

@@ -15,6 +15,7 @@ from agentsandbox.runtime.history import History, replay
 from agentsandbox.runtime.journal import Journal
 from agentsandbox.runtime.library import Library, digest_of
 from agentsandbox.runtime.records import Revision, pack_events, pack_revision
+from agentsandbox.runtime.replaying import replayed
 from agentsandbox.runtime.run import Run
 from agentsandbox.stores import FINISHED, Lease, RunInfo, Store
 
@@ -58,7 +59,8 @@ async def take_up(
         if budget and info.status == "failed":
             cause = f'run "{info.id}" has failed, so resuming it would run nothing.'
             raise InputError(Problem(cause, "Retry it, with the same budget option."))
-        run = replay(await read_history(store, info.id), known, bound=False)
+        past = await read_history(store, info.id)
+        run = await replayed(store, lambda: replay(past, known, bound=False))
         if run.machine.ending:
             return Claim(run, resumed=True)
     return await claim(store, info, lambda history: _go_on(history, known, edit, budget))
@@ -97,7 +99,7 @@ async def begin_fork(
     """`history` is the new run's, and `encrypted` says whether the one that it comes from is."""
     if await store.runs(run_id=history.run_id):
         raise InputError(Problem(f'run "{history.run_id}" exists already.', "Choose another id."))
-    run, added = _revive(history, [], None, edit, budget)
+    run, added = await replayed(store, lambda: _revive(history, [], None, edit, budget))
     exposure = "the run that is forked is encrypted" if encrypted else run.shared.exposure
     journal = await _create(store, run, [*history.records, *added], True, exposure)
     return Claim(run, journal, resumed=True, forked=True)

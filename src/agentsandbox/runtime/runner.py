@@ -18,6 +18,7 @@ from agentsandbox.runtime.history import replay
 from agentsandbox.runtime.parking import wake_time
 from agentsandbox.runtime.recorder import Recorder
 from agentsandbox.runtime.records import Revision, pack_revision
+from agentsandbox.runtime.replaying import served_stores
 from agentsandbox.runtime.results import RunResult, result_of, write_rows
 from agentsandbox.runtime.watching import Watchers
 from agentsandbox.stores import FINISHED, Status, Store
@@ -169,6 +170,7 @@ class Runner:
             self.journal.hands_over = self.hands_over
             if not await self.journal.release(left, wake_at):
                 return "interrupted"
-            if status in FINISHED and not (self.store.durable or self.run.named):
+            wanted = self.store.durable or self.run.named or self.store in served_stores
+            if status in FINISHED and not wanted:
                 await self.store.delete([self.run.id])
         return status

@@ -27,7 +27,7 @@ class Server:
 
     `token` is an admin's; by default it is `AGENTSANDBOX_TOKEN`, if that is set. A mounted
     application is told of no start or end, so enter it with `async with` in your own lifespan.
-    Otherwise it starts at its first request.
+    Otherwise it starts at its first request. At its end, running steps have `grace` seconds.
     """
 
     def __init__(
@@ -40,13 +40,14 @@ class Server:
         policy: Policy | None = None,
         limits: Limits | None = None,
         reload: bool = False,
+        grace: float = 20,
     ) -> None:
         if token is not None:
             token = usable_token(token, '"token"')
         elif Variables(Path.cwd(), secret=True).get(VARIABLE):
             token = read_token(VARIABLE, "")
         catalog = Catalog(Runs(store, broker), folder, policy, reload)
-        self.parts = Parts(catalog, limits or Limits(), token)
+        self.parts = Parts(catalog, limits or Limits(), token, grace)
         self._api = build_api(self._lifespan)
         self._api.state.parts = self.parts
         self._opened: AsyncExitStack | None = None
@@ -59,9 +60,9 @@ class Server:
                 self._opened = await self.parts.open()
 
     async def hand_over(self) -> None:
-        """Refuses new requests, ends its streams, and leaves its runs to other servers."""
+        """Refuses new requests, ends its streams, lets steps finish, and leaves its runs."""
         self.parts.closing.set()
-        await self.parts.keeper.close()
+        await self.parts.keeper.close(self.parts.grace)
 
     async def close(self) -> None:
         """Hands over, and lets go of the store. It cannot start again."""

@@ -17,8 +17,8 @@ from agentsandbox.server.tokens import Tokens
 
 
 class Parts:
-    def __init__(self, catalog: Catalog, limits: Limits, token: str | None) -> None:
-        self.catalog, self.limits = catalog, limits
+    def __init__(self, catalog: Catalog, limits: Limits, token: str | None, grace: float) -> None:
+        self.catalog, self.limits, self.grace = catalog, limits, grace
         self.runs, self.store = catalog.runs, catalog.runs.store
         self.keeper = Keeper(self.runs, catalog, limits.runs)
         self.tokens = Tokens(self.store, token)
@@ -41,7 +41,7 @@ class Parts:
             await self.catalog.start()
             stack.push_async_callback(self.catalog.close)
             await self.keeper.start()
-            stack.push_async_callback(self.keeper.close)
+            stack.push_async_callback(self.keeper.close, self.grace)
             return stack.pop_all()
 
     async def pause(self, seconds: float) -> None:

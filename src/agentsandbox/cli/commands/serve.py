@@ -42,6 +42,13 @@ _ALLOWED = "Let definitions from the API"
 @click.option("--max-runs", metavar="N", type=click.IntRange(1), help="At once; by default 1000.")
 @click.option("--max-body", metavar="MIB", type=click.IntRange(1), help="By default 4.")
 @click.option("--max-upload", metavar="MIB", type=click.IntRange(1), help="By default 100.")
+@click.option(
+    "--grace",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86_400),
+    default=20,
+    help="On a stop: how long running steps may go on. By default 20.",
+)
 @log_format_option
 @quiet_option
 @click.pass_obj
@@ -60,10 +67,12 @@ def command(
     max_runs: int | None,
     max_body: int | None,
     max_upload: int | None,
+    grace: float,
 ) -> int:
     """Serve the pipelines in a folder: an HTTP API, a web page, schedules and webhooks.
 
-    It also carries on the runs whose process has died. Ctrl-C hands its runs over.
+    It also carries on the runs whose process has died. Ctrl-C lets running steps finish, and
+    hands its runs over.
     """
     console.reserve_output()
     if lacks := lacking_extra("agentsandbox serve", "server"):
@@ -77,7 +86,13 @@ def command(
     # The port first, so that a server which cannot listen takes up no run.
     with logs_shown(console) as lines, listen(host, port) as listener:
         server = Server(
-            folder, store=store, broker=broker, policy=policy, limits=limits, reload=reload
+            folder,
+            store=store,
+            broker=broker,
+            policy=policy,
+            limits=limits,
+            reload=reload,
+            grace=grace,
         )
         asyncio.run(_serve(console, lines, server, listener))
     return exits.SUCCEEDED

@@ -10,8 +10,10 @@ from difflib import unified_diff
 from os import PathLike
 from pathlib import Path
 
+from agentsandbox.checks.secrets import without_tokens
 from agentsandbox.errors import InputError, PipelineError, Problem, StoreError
 from agentsandbox.modules.code import code
+from agentsandbox.observe.redaction import mask
 from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runs import Runs
 from agentsandbox.runtime import served
@@ -114,9 +116,15 @@ class Catalog:
         """Newest first."""
         return await self._shelf.revisions(await self._shelf.existing(name, deleted=True))
 
+    async def masked(self, revision: Revision) -> str:
+        """Its text without the secrets that are typed into it."""
+        # Checking it is what tells the mask of the values in secret fields.
+        await asyncio.to_thread(self._compiler.examine, revision)
+        return mask(without_tokens(revision.text))
+
     async def diff(self, name: str, a: int, b: int) -> str:
-        """A unified diff from revision `a` to `b`."""
-        old, new = [_lines((await self.get(name, number)).text) for number in (a, b)]
+        """A unified diff from revision `a` to `b`, masked."""
+        old, new = [_lines(await self.masked(await self.get(name, it))) for it in (a, b)]
         return "".join(unified_diff(old, new, f"revision {a}", f"revision {b}"))
 
     async def check(self, text: str, name: str = "") -> builtins.list[Finding]:

@@ -9,7 +9,7 @@ from agentsandbox.definition.reading import parse, read_text
 from agentsandbox.errors import PipelineError, Problem
 
 _FILE = re.compile(r"[^.].*(?<!\.test)\.(ya?ml|json)", re.IGNORECASE)
-_HAS_MODULES = re.compile(rb"""^modules\s*:|["']modules["']\s*:""", re.MULTILINE)
+_LIKE_A_PIPELINE = re.compile(rb"""(^|[{,]\s*)modules\s*:|["']modules["']\s*:""", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +53,16 @@ def _read(path: Path, known: bool) -> File | None:
     except OSError as error:
         cause = f"the file cannot be read: {error.strerror}."
         raise PipelineError(Problem(cause, "Check its permissions.", str(path))) from None
-    if not known and not _HAS_MODULES.search(content.removeprefix(b"\xef\xbb\xbf")):
+    # Without marks and zeros, so that a file in UTF-16 is reported too.
+    letters = content.translate(None, b"\0\xef\xbb\xbf\xfe\xff")
+    if not known and b"modules" not in letters:
         return None
-    document = parse(read_text(path), str(path))
+    try:
+        document = parse(read_text(path), str(path))
+    except PipelineError:
+        if known or _LIKE_A_PIPELINE.search(letters):
+            raise
+        return None
     if not known and not (isinstance(document.value, dict) and "modules" in document.value):
         return None
     name = document.as_text(document.at(("name",)), ("name",))

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from agentsandbox.errors import AgentSandboxError
 from agentsandbox.runs import Runs
 from agentsandbox.runtime.handle import RunHandle
+from agentsandbox.runtime.replaying import served_stores
 from agentsandbox.server.catalog import Catalog
 from agentsandbox.server.keeping.live import H, LiveRuns, logger
 from agentsandbox.server.keeping.schedules import ScheduleInfo, Schedules
@@ -14,6 +16,7 @@ from agentsandbox.server.keeping.takeups import TakeUps
 from agentsandbox.server.keeping.webhooks import receive
 
 POLL_SECONDS = 0.5
+_REPLAYS_AT_ONCE = 3
 
 
 class Keeper:
@@ -24,6 +27,7 @@ class Keeper:
 
     def __init__(self, runs: Runs, catalog: Catalog, most_runs: int = 1000) -> None:
         self._catalog = catalog
+        served_stores[runs.store] = ThreadPoolExecutor(_REPLAYS_AT_ONCE, "agentsandbox-replay")
         self._live = LiveRuns(most_runs, self._ended)
         self._take_ups = TakeUps(runs, self._live)
         self._schedules = Schedules(runs, catalog, self._live)
@@ -36,12 +40,12 @@ class Keeper:
             asyncio.create_task(_repeat(self._take_ups.take_due, self._nudged)),
         ]
 
-    async def close(self) -> None:
-        """Hands its runs over. Steps that are running are cut off, and will run again."""
+    async def close(self, grace: float = 0) -> None:
+        """Hands its runs over. Steps that outlast `grace` seconds are cut off, to run again."""
         for chore in self._chores:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
-        await self._live.close()
+        await self._live.close(grace)
 
     async def launch(self, start: Callable[[], Awaitable[H]]) -> H:
         """Calls `start`, which gives a run's handle, and keeps the run. Raises `TooBusy`."""

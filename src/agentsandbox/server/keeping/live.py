@@ -45,9 +45,14 @@ class LiveRuns:
         # A run that is cut off halfway into the store would be left paused.
         return await asyncio.shield(task)
 
-    async def close(self) -> None:
-        """Leaves every run for another server, or for the next one, to take up."""
+    async def close(self, grace: float) -> None:
+        """Leaves every run for another server to take up, each as soon as its steps have ended."""
         self.closed = True
+        for handle in self._followed.values():
+            if not handle.done:
+                handle.drain()
+        if self._followed:
+            await asyncio.wait(self._followed, timeout=grace)
         await asyncio.gather(*self._starting, return_exceptions=True)
         going = [handle for handle in self._followed.values() if not handle.done]
         leaving = [handle.interrupt(hand_over=True) for handle in going]
@@ -64,6 +69,8 @@ class LiveRuns:
     def _keep(self, handle: RunHandle | None) -> None:
         if handle:
             handle.serve()
+            if self.closed:
+                handle.drain()
             self._followed[asyncio.create_task(self._follow(handle))] = handle
             self._handles[handle.run_id] = handle
 

@@ -24,7 +24,6 @@ from agentsandbox.server.shapes import (
     form_of,
     reply,
 )
-from agentsandbox.server.tokens import Holder
 
 router = new_router("pipelines")
 
@@ -108,12 +107,16 @@ async def check_pipeline(parts: Here, body: CheckRequest) -> Response:
 async def get_pipeline(
     parts: Here, caller: Caller, name: InPath, revision: Which = None
 ) -> Response:
-    return _with_text(await parts.catalog.get(name, revision), caller)
+    """An admin gets the text as it was typed, since a mask would be saved with the next edit."""
+    found = await parts.catalog.get(name, revision)
+    return reply(
+        found, text=found.text if caller.may("admin") else await parts.catalog.masked(found)
+    )
 
 
 @router.put("/pipelines/{name}", response_model=Revision, openapi_extra=ADMIN)
 async def save_pipeline(parts: Here, caller: Caller, name: InPath, body: SaveRequest) -> Response:
-    return _with_text(await parts.catalog.save(name, body.text, body.based_on, caller.name), caller)
+    return _with_text(await parts.catalog.save(name, body.text, body.based_on, caller.name))
 
 
 @router.delete("/pipelines/{name}", status_code=204, openapi_extra=ADMIN)
@@ -148,7 +151,7 @@ async def diff_revisions(parts: Here, name: InPath, a: Numbered, b: Numbered) ->
 @router.post("/pipelines/{name}/rollback", response_model=Revision, openapi_extra=ADMIN)
 async def roll_back(parts: Here, caller: Caller, name: InPath, body: RollbackRequest) -> Response:
     """Saves an earlier text as a new revision."""
-    return _with_text(await parts.catalog.rollback(name, body.revision, caller.name), caller)
+    return _with_text(await parts.catalog.rollback(name, body.revision, caller.name))
 
 
 @router.get("/pipelines/{name}/profile", response_model=PipelineProfile, openapi_extra=VIEW)
@@ -159,9 +162,8 @@ async def get_pipeline_profile(
     return reply(await parts.reader.profile_pipeline(name, last))
 
 
-def _with_text(revision: Revision, caller: Holder) -> Response:
-    """An admin gets the text as it was typed, since a mask would be saved with the next edit."""
-    return reply(revision, text=revision.text) if caller.may("admin") else reply(revision)
+def _with_text(revision: Revision) -> Response:
+    return reply(revision, text=revision.text)
 
 
 def _fields(it: Revision) -> tuple[str, int, str, float, Literal["folder", "api"], int | None]:

@@ -52,6 +52,8 @@ class BatchState(Shape):
 class RunState(RunLine):
     revision: int | None
     """Of its pipeline; None if no server started it."""
+    code_changed: bool
+    """Whether it has gone on with other code than it began with."""
     input: dict[str, Any]
     context: Any
     """Its result; or if it has not succeeded, what it has written."""
@@ -106,6 +108,7 @@ async def get_run(parts: Here, run_id: InPath, patience: Patience) -> Response:
         state = RunState(
             **line,
             revision=served.revision if served else None,
+            code_changed=view.history.code_changed,
             input=run.input,
             context=result.context,
             errors=result.errors[:_MOST_ERRORS],
