@@ -10,6 +10,7 @@ from agentsandbox.checks import Analysis
 from agentsandbox.definition import load
 from agentsandbox.errors import InputError, PipelineError, RunFailed
 from agentsandbox.runtime.library import Library
+from tests.engine.graphs import early_exits
 
 SEEDS = int(os.environ.get("AGENTSANDBOX_TEST_SEEDS", "400"))
 KEYS = ["score", "label", "total", "name", "lines"]
@@ -60,6 +61,8 @@ class Maker:
         for node in nodes:
             if sum(node["id"] in other["next"] for other in nodes) > 1 and self.chance(0.25):
                 node |= {"join": "any", "cancel_rest": self.chance(0.5)}
+            if node.get("type") not in ("router", "picks"):
+                node |= early_exits(repr(node), node, bool(node["next"]))
         return nodes
 
     def node(self, ids, position, depth):

@@ -177,6 +177,16 @@ class Crowded(Structured):
         return super().graph(size, 0, habits | {"crowded"})
 
 
+def early_exits(seed, settings, followed):
+    """`end` and `first` for a node, at random."""
+    random, exits = Random(seed), {}
+    if random.random() < 0.12:
+        exits |= {"end": True, "when": settings.get("when", True)} if followed else {"end": True}
+    if "for_each" in settings and random.random() < 0.5:
+        exits["first"] = random.randint(1, 2)
+    return exits
+
+
 class Tangled:
     """Any edges and any settings. It may not compile, and no model says what it should give."""
 
@@ -208,7 +218,10 @@ class Tangled:
                 modules.append(router(name, *targets, **settings))
             else:
                 targets = [later for later in names[place + 1 :] if random.random() < 0.4]
-                modules.append(node(name, *targets, **settings, **self.options(name, names, depth)))
+                settings |= self.options(name, names, depth)
+                if self.races:
+                    settings |= early_exits(f"{self.seed} {name}", settings, bool(targets))
+                modules.append(node(name, *targets, **settings))
             for target in targets:
                 edges[target] += 1
         return modules

@@ -109,6 +109,8 @@ def sub_graph(
     elif not whole.has_output:
         return Effect(), False
     final = _after_all(start, ends, race=whole.body.final is None)
+    for ending in filter(None, map(walk.endings.get, whole.body.ends)):
+        final = final._replace(expected=final.expected & ending.expected)
     last = Reader(survey, site._replace(region=region, node=whole), final)
 
     writes = []

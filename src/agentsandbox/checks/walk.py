@@ -12,7 +12,8 @@ from agentsandbox.checks.reading import Reader, fixed
 from agentsandbox.checks.shapes import ANY, NONE, Shape, Shapes, either, of_class
 from agentsandbox.checks.sites import Region, Site
 from agentsandbox.checks.survey import Survey
-from agentsandbox.engine.graph import GROUP, LOOP, PIPELINE, ROUTER, Edge, Plan
+from agentsandbox.engine.graph import GROUP, LOOP, PIPELINE, ROUTER, Edge, Node, Plan
+from agentsandbox.engine.views import sees
 from agentsandbox.runtime.library import Library
 from agentsandbox.templates import compile_condition
 
@@ -26,6 +27,8 @@ class Walk:
         self.nested = nesting.Nested(library)
         self.apart: dict[Plan, Collection[str]] = {}
         """The pipelines that are tools, each with the keys that it is given."""
+        self.endings: dict[Node, State] = {}
+        """What the graph is left with by each node that ends it."""
         self.loop_writes = loops.LoopWrites(self.nested)
 
     def pipeline(self) -> Survey:
@@ -47,15 +50,14 @@ class Walk:
             incoming = [arrivals.pop(edge) for edge in node.sources if edge not in back]
             branch, state, given = joined(incoming, race=node.join > 0)
             handled = node.policy.on_error != "abort"
-            site = Site(
-                region, node, branch, fatal and not (handled or node.racing), wary or handled
-            )
+            spared = handled or node.racing or node.first or _preempted(node, region.graph.ends)
+            site = Site(region, node, branch, fatal and not spared, wary or handled)
             if node.kind is LOOP:
                 state = loops.follow(self, site, state, arrivals)
             else:
                 state = self._step(Reader(self.survey, site, state), given, arrivals)
             # What flows on along `next` is in the state of a later node.
-            if in_loop or handled or not node.follows:
+            if in_loop or handled or node.ends or not node.follows:
                 ends.append(Arrival(branch, state))
         return ends
 
@@ -78,6 +80,8 @@ class Walk:
         if node.destination:
             survey.destinations.append((reader.site, result))
         done = survey.keys.after(before, writes, opaque) if writes or opaque else before
+        if node.ends:
+            self.endings[node] = done
         if when is None and not handled:
             survey.results[site.region, node] = (result, site.branch)
             if not node.routes and node.kind is not ROUTER:
@@ -121,6 +125,11 @@ class Walk:
         item = effect.result if node.policy.on_error == "abort" else either([effect.result, NONE])
         listed = (Shape(list, item=item),)
         return landing(node, Effect(listed, tuple(Write(key, ANY, False) for key in keys)), False)
+
+
+def _preempted(node: Node, ends: tuple[Node, ...]) -> bool:
+    """Whether the graph may end before the node has run."""
+    return any(end is not node and not sees(end.view or (), node.label) for end in ends)
 
 
 def _reduced(

@@ -202,10 +202,14 @@ class NodeSpec(Settings):
     """Wait for all incoming edges, or race: run when any, or this many, are live."""
     cancel_rest: Annotated[bool, forms.BOOLEAN] = False
     """In a race, cancel the work that feeds only the edges that lost."""
+    end: Annotated[bool, forms.BOOLEAN] = False
+    """Once it has succeeded, cancel the other nodes of its list, and end that with success."""
     for_each: Annotated[Any, forms.ITEMS] = None
     """Run once per item of this list."""
     as_: Annotated[str, forms.VARIABLE] = "item"
     """The name of the item in a for_each."""
+    first: Annotated[int | None, forms.COUNT] = None
+    """Finish the for_each when this many items have succeeded, and cancel the rest."""
     input_from_context: Annotated[str | None, forms.CONTEXT_KEY] = None
     """The key of the context whose value is the module's input."""
     output_to_context: Annotated[str | None, forms.CONTEXT_KEY] = None

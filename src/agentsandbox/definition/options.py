@@ -83,8 +83,10 @@ class NodeOptions(DefaultOptions, total=False):
     when: str | bool
     join: Literal["all", "any"] | int
     cancel_rest: bool
+    end: bool
     for_each: str | Sequence[Any]
     as_: str
+    first: int
     input_from_context: str
     output_to_context: str
 

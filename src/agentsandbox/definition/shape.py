@@ -22,7 +22,7 @@ from agentsandbox.errors import PipelineError
 ENGINE_CONFIG = ("input_from_context", "output_to_context")
 GROUP_KEYS = ("start", "output", "max_passes")
 
-_DEPENDENT_KEYS = frozenset({*GROUP_KEYS, "cancel_rest", "as_"})
+_DEPENDENT_KEYS = frozenset({*GROUP_KEYS, "cancel_rest", "as_", "first", "end"})
 _SIMPLEST = frozenset({"id", "type", "next"})
 _EXAMPLE = 'A small one is "modules: [{id: hello, type: logger}]".'
 
@@ -164,6 +164,15 @@ def _check_dependent_keys(
     if "as_" in node and written.get("for_each") is None:
         remedy = 'Add "for_each" with the list to go over, or remove "as".'
         report(document, (*where, "as"), 'has "as", but no "for_each".', remedy)
+    if "first" in node and written.get("for_each") is None:
+        remedy = 'Add "for_each". To race the edges that lead to a node, use "join".'
+        report(document, (*where, "first"), 'has "first", but no "for_each".', remedy)
+    if node.get("end") and (node.get("routes") or is_router(node.get("type"))):
+        remedy = 'Put "end" on a node that it routes to.'
+        report(document, (*where, "end"), 'has "end", so its routes are never taken.', remedy)
+    elif node.get("end") and node.get("next") and written.get("when") is None:
+        remedy = 'Add "when" to end only sometimes, or remove "next".'
+        report(document, (*where, "end"), 'has "end", so nothing can follow it.', remedy)
     for key in GROUP_KEYS:
         if key in node and written.get("modules") is None:
             remedy = 'Put it at the top of the pipeline, or under "config" if it is for the module.'

@@ -46,6 +46,13 @@ class Flow(Stopping):
     root: Nest
     ending: Ending | None
 
+    def succeed(self, step: LiveStep, result: Any, writes: Writes) -> None:
+        """Settles a step that does not route."""
+        if step.node.ends:
+            self.end_early(step)
+            return self.settle(step, result, writes, NONE_TAKEN)
+        return self.settle(step, result, writes, dict.fromkeys(step.node.follows, result))
+
     def settle(self, step: LiveStep, result: Any, writes: Writes, taken: Taken) -> None:
         """Commits a step's writes, and resolves its edges."""
         node, scope = step.node, step.scope
@@ -69,7 +76,7 @@ class Flow(Stopping):
             edge, target = wires[0]
             if target and target.plain and edge in taken:
                 return self.begin(frame, target, taken)
-        if wires and not frame.stopping:
+        if wires and not (frame.stopping or frame.ended):
             ready = frame.resolve(wires, taken, doom)
             while frame.cancelled:
                 self.drop(frame.cancelled.pop())
@@ -168,7 +175,7 @@ class Flow(Stopping):
         nest.inner = None
         if nest.batch:
             return self.end_item(nest, nest.batch, result, writes)
-        return self.settle(nest, result, writes, dict.fromkeys(nest.node.follows, result))
+        return self.succeed(nest, result, writes)
 
     def _end_pass(self, loop: Loop, frame: Frame) -> None:
         try:
@@ -179,7 +186,7 @@ class Flow(Stopping):
         again: dict[Edge, Any] = {}
         for edge, value in frame.leaving.items():
             (again if edge in frame.graph.back else loop.taken)[edge] = value
-        if again and not frame.stopping:
+        if again and not (frame.stopping or frame.ended):
             if loop.passes < loop.node.max_passes:
                 self.begin_pass(loop, frame.scope, again)
                 return None
@@ -190,6 +197,9 @@ class Flow(Stopping):
         loop.scope.commit(loop.node.label, loop.view, frame.scope.carried or {})
         if failures:
             return self._abort(loop, Failure.together(failures))
+        if frame.ended:
+            self.end_early(loop)
+            return self.leave(loop, NONE_TAKEN)
         return self.leave(loop, loop.taken)
 
     def end_item(self, item: LiveStep, batch: Batch, result: Any, writes: Writes | None) -> None:
@@ -203,25 +213,35 @@ class Flow(Stopping):
                 batch.proven = index + 1
                 if batch.resting:
                     self.commands.append(batch)
-            for key, write in writes.items():
-                batch.given.setdefault(key, {})[index] = write
+            if writes:
+                for key, write in writes.items():
+                    batch.given.setdefault(key, {})[index] = write
+            if batch.node.first and batch.won:
+                self.drop_children(batch)
+                self.end_batch(batch)
+                return
         if not batch.live and batch.exhausted:
             self.end_batch(batch)
 
     def end_batch(self, batch: Batch) -> None:
         self.commands.append(batch)
         whole = len(batch.results) == len(batch.items) and not batch.abandoned
-        if batch.failures:
-            failures = failures_inside(batch) + ([batch.too_many()] if batch.closed else [])
-            return self.fail(batch, Failure.together(failures), batch.results if whole else None)
-        if not whole:
-            return self.abandon(batch)
-        results = None if batch.of_rows else batch.results
+        if not batch.won:
+            failures = failures_inside(batch) if batch.failures else []
+            failures += [batch.too_many()] if batch.closed else []
+            if batch.node.first and whole:
+                batch.failure = batch.too_few()
+                failures.append(batch.failure)
+            if failures:
+                return self.fail(batch, Failure.together(failures), batch.output if whole else None)
+            if not whole:
+                return self.abandon(batch)
+        results = None if batch.of_rows else batch.output
         try:
             writes = outcomes.batch_writes(batch, results)
         except DataError as error:
             return self.fail(batch, Failure.of(error))
-        return self.settle(batch, results, writes, dict.fromkeys(batch.node.follows, results))
+        return self.succeed(batch, results, writes)
 
     def end_run(
         self, status: Status, failure: Failure | None = None, output: tuple[Any] | None = None

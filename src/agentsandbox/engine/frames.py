@@ -36,6 +36,7 @@ class Frame:
 
     __slots__ = (
         "cancelled",
+        "ended",
         "entry",
         "failures",
         "graph",
@@ -65,6 +66,8 @@ class Frame:
         self.failures: dict[int, Failure] = {}
         """By the rank of the node, so that timing does not order them."""
         self.stopping = False
+        self.ended: View | None = None
+        """The final view, once a node with `end` has succeeded."""
 
     def resolve(self, wires: Sequence[Wire], taken: Taken, doom: Collection[Failure] = ()) -> Ready:
         """Resolves `wires`, then those of each node that is skipped as a result.
@@ -105,6 +108,10 @@ class Frame:
         self.failures[len(self.graph.nodes)] = failure
         self.stopping = True
 
+    def end_after(self, step: LiveStep) -> None:
+        """Keeps only what the step saw and wrote, so that timing decides no more than who ends."""
+        self.ended = including(including(step.view, step.node.label), self.graph.end_label)
+
     def view_of(self, node: Node) -> View | None:
         return self.joins[node].view if node in self.joins else node.view
 
@@ -121,7 +128,7 @@ class Frame:
         if self.stopping or self.steps:
             return EVERYTHING
         final = self.graph.final
-        return self._after(self.graph.sinks) if final is None else final
+        return (self.ended or self._after(self.graph.sinks)) if final is None else final
 
     def _arrive(
         self, node: Node, edge: Edge, taken: Taken, doom: Collection[Failure]

@@ -106,6 +106,12 @@ class Node:
     join: int = 0
     """How many live edges win the race; 0 waits for all."""
     cancel_rest: bool = False
+    first: int = 0
+    """How many items win the race; 0 waits for all."""
+    ends: bool = False
+    """Whether its success ends its graph; for a loop, that of a node in it."""
+    steers: bool = False
+    """Whether it routes or ends, so that more follows from its success than its `next`."""
     binding: Any = None
     """What the runner has compiled for it. The engine never looks inside."""
 
@@ -151,11 +157,13 @@ class Graph:
     entering: list[Wire]
     sinks: list[Node]
     final: View | None
-    """What a step after all the others would see; None if that depends on a race."""
+    """What a step after all the others would see; None if that depends on a race or an `end`."""
     holders: dict[str, Node]
     """For each id, also inside loops, the node of this graph that is it or holds it."""
     back: frozenset[Edge] = frozenset()
     """In the body of a loop, the edges that ask for another pass."""
+    ends: tuple[Node, ...] = ()
+    """The nodes that may end it early."""
     head: Node | None = field(init=False)
     """The node that all entering edges lead to, if it can start with no more ado."""
     entries: list[Edge] = field(init=False)
@@ -166,6 +174,11 @@ class Graph:
         first = self.entering[0][1] if self.entering else None
         simple = first and first.view is not None and not first.contends
         self.head = first if simple and all(to is first for _, to in self.entering) else None
+
+    @property
+    def end_label(self) -> int:
+        """No node's. A view holds it if it is the last of a graph that has ended early."""
+        return len(self.nodes)
 
     @cached_property
     def output_keys(self) -> dict[str, str]:

@@ -22,16 +22,19 @@ def lay_out(nodes: list[Node], entering: list[Edge], back: frozenset[Edge]) -> G
     sinks = _wire(nodes, holders, back)
     _rank(nodes)
     ordered = _label(sinks)
-    if any(node.join for node in nodes):
+    ends: tuple[Node, ...] = ()
+    if any(node.join or node.ends for node in nodes):
         _mark_races(ordered)
+        ends = tuple(node for node in nodes if node.ends)
     _give_views(ordered)
     return Graph(
         nodes=ordered,
         entering=[(edge, holders[edge.target.id]) for edge in entering],
         sinks=sinks,
-        final=_seen_after(sinks),
+        final=None if ends else _seen_after(sinks),
         holders=holders,
         back=back,
+        ends=ends,
     )
 
 

@@ -140,6 +140,7 @@ class LoopFolder:
             head.join, head.cancel_rest = int(head.join == 1), False
         self.loops.append(unit)
         unit.body = self.fold(body, [*loop.entering, *back], frozenset(back), depth + 1)
+        unit.ends = bool(unit.body.ends)
         return unit
 
 

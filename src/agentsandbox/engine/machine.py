@@ -120,8 +120,10 @@ class Machine(Flow):
             outcomes.add_result(writes, step, result, event.read, event.merge)
         if step.batch:
             return self.end_item(step, step.batch, result, writes)
-        if not node.routes and node.kind is not ROUTER:
+        if not node.steers:
             return self.settle(step, result, writes, dict.fromkeys(node.follows, result))
+        if node.ends:
+            return self.succeed(step, result, writes)
         handed_on = event.given[0] if event.given else step.input
         taken = dict.fromkeys(node.follows, handed_on)
         for name in event.routes:

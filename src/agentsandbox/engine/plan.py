@@ -22,6 +22,7 @@ from agentsandbox.engine.graph import (
     GROUP,
     MODULE,
     PIPELINE,
+    ROUTER,
     Edge,
     Graph,
     Kind,
@@ -117,10 +118,13 @@ class _Compiler:
         kind = GROUP if spec.type is None else self.kind_of(spec.type)
         node = Node(spec.id, kind, spec, where, position, _UNSET)
         self.nodes.append(node)
-        node.output_key = f"{spec.id}_output"
+        node.output_key, node.steers = f"{spec.id}_output", kind is ROUTER
         if spec.is_ordinary:
             return node
         node.for_each, node.has_output = spec.for_each is not None, spec.has_output
+        node.first = spec.first or 0
+        if spec.end:
+            node.ends = node.steers = True
         if spec.output_to_context:
             node.destination = tuple(spec.output_to_context.split("."))
         if spec.join != "all":
@@ -170,6 +174,7 @@ class _Compiler:
         node.edges = tuple(edges.values())
         node.follows = tuple(edge for edge in node.edges if edge.follows)
         node.routes = {name: edge for name, edge in edges.items() if edge.routed}
+        node.steers |= bool(node.routes)
         if node.routes and (node.for_each or node.kind in (GROUP, PIPELINE)):
             self.problems.append(
                 self.definition.problem(

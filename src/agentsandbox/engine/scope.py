@@ -51,6 +51,7 @@ class Scope(Versions):
                 if scope.earlier and node_id in scope.earlier:
                     return scope.earlier[node_id]
                 earlier = earlier or visible or holder.contends or scope.earlier is not None
+                earlier = earlier or bool(scope.graph and sees(seen, scope.graph.end_label))
                 if earlier and scope.carried is None:
                     return None
         raise KeyError(node_id)

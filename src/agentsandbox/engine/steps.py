@@ -126,6 +126,11 @@ class LiveStep:
         """A value of the context as this step sees it, or KeyError."""
         return self.scope.get(key, self.view)
 
+    @property
+    def contends(self) -> bool:
+        """Whether it may be in a race: to a `join`, to an `end`, or among its own items."""
+        return bool(self.node.contends or self.node.first or self.frame.graph.ends)
+
     def children(self) -> Collection[LiveStep]:
         return ()
 
@@ -239,6 +244,23 @@ class Batch(LiveStep):
         return self.closed or self.frame.stopping or len(self.results) == len(self.items)
 
     @property
+    def successes(self) -> int:
+        return len(self.results) - len(self.live) - len(self.failures) - len(self.abandoned)
+
+    @property
+    def won(self) -> bool:
+        """Whether it has the results that `first` asks for."""
+        return 0 < self.node.first <= self.successes
+
+    @property
+    def output(self) -> list[Any]:
+        """With `first`, only the items that have succeeded have an entry."""
+        if not self.node.first:
+            return self.results
+        lost = {*self.failures, *self.abandoned, *self.live}
+        return [result for index, result in enumerate(self.results) if index not in lost]
+
+    @property
     def wants_item(self) -> bool:
         if self.exhausted:
             return False
@@ -261,6 +283,10 @@ class Batch(LiveStep):
         if untried := len(self.items) - len(self.results):
             cause += f", so {untried} {'was' if untried == 1 else 'were'} not tried"
         return Failure("TooManyFailures", [cause])
+
+    def too_few(self) -> Failure:
+        cause = f'{self.successes} of {len(self.items)} succeeded, and "first" needs '
+        return Failure("JoinError", [f"{cause}{self.node.first}"])
 
     def note_failure(self, index: int, failure: Failure) -> None:
         self.failures[index] = failure

@@ -41,6 +41,15 @@ class Stopping(Starting):
         for child in list(step.children()):
             self.drop(child)
 
+    def end_early(self, step: LiveStep) -> None:
+        """Leaves the step as the last of its frame, unless a failure has come first."""
+        frame = step.frame
+        if not frame.stopping:
+            frame.end_after(step)
+            for other in list(frame.steps.values()):
+                if other is not step:
+                    self.drop(other)
+
     def wake(self, step: LiveStep) -> None:
         """Notes that a step's backoff is over, which may let the batches around it open more."""
         for batch in step.batches():

@@ -66,6 +66,9 @@ def _is_idle(edge: Edge, flows: Flows) -> bool:
     # The edges in a loop are what makes it one.
     if not edge.source or graph.back or edge in flows.fed or _decides(edge):
         return False
+    # Where a node may end the graph, the edges also decide what that cancels and keeps.
+    if graph.ends:
+        return False
     source, target = _ends(edge, flows)
     if target.sources.get(edge) is not source or source in flows.waiting or target.join:
         return False

@@ -168,9 +168,13 @@ class Schedule:
         return self._layouts[graph]
 
 
+def _is_race(node: Node) -> bool:
+    return bool(node.racing or node.first or (node.body and node.body.ends))
+
+
 def _times(span: Span) -> tuple[float, float]:
     """The seconds for which it needed a place, and those for which it did not."""
-    if span.status == "stopped" and any(each.node.racing for each in span.and_outer()):
+    if span.status == "stopped" and any(_is_race(each.node) for each in span.and_outer()):
         # It would be cancelled whenever its race was won.
         return 0, 0
     return span.seconds("running"), span.seconds("retrying", "waiting") if span.moments else 0

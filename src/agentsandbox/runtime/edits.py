@@ -98,6 +98,8 @@ def _misreading(event: Event, old: LiveStep | None, after: Replay) -> str | None
     if isinstance(event, Succeeded):
         if added := _predecessors(new) - _predecessors(old):
             return f'has already run, and did not see what "{min(added)}" wrote'
+        if (new.node.ends, new.node.first) != (old.node.ends, old.node.first):
+            return 'has already run, and its "end" or "first" has changed'
         if bool(new.node.routes) != bool(old.node.routes):
             return "has already run, and whether it routes has changed"
         if not all(map(same, _changed_values(old, event), _changed_values(new, event))):

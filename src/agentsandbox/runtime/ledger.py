@@ -108,7 +108,7 @@ def racing_sleeps(run: Run) -> list[LiveStep]:
         for step in run.machine.steps.values()
         if step.state is WAITING
         and step.node.spec.type == "sleep"
-        and any(each.node.contends for each in and_outer(step))
+        and any(each.contends for each in and_outer(step))
     ]
 
 

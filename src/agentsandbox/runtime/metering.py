@@ -85,9 +85,9 @@ class Metering:
                 driver.wind_down()
                 for step in racing_sleeps(driver.run):
                     driver.waits.forget(step)
-            own = {step.node for step in and_outer(refused)}
+            own = {step.node for step in and_outer(refused) if not step.node.first}
             for step, attempt in list(driver.supervisor.attempts.items()):
-                rival = any(it.node.contends and it.node not in own for it in and_outer(step))
+                rival = any(it.contends and it.node not in own for it in and_outer(step))
                 if step.state is not RUNNING or (rival and not step.past_return):
                     driver.supervisor.halt(attempt)
 

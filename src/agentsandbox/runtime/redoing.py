@@ -1,6 +1,7 @@
 """Retry and fork. Both leave events out of a history, so that their steps have yet to run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from agentsandbox.engine.events import (
 from agentsandbox.engine.frames import Frame
 from agentsandbox.engine.steps import WAITING, LiveStep
 from agentsandbox.engine.stopping import failures_inside
-from agentsandbox.errors import InputError, Problem
+from agentsandbox.errors import DataError, InputError, Problem
 from agentsandbox.observe import tracing
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.history import History, Replay, replay
@@ -46,8 +47,12 @@ def forked(
     text: bool,
     named: bool,
     out: str | None,
+    check: Callable[[Collection[str], Collection[str]], None],
 ) -> list[bytes]:
-    """The journal of a run with all of this one's results that do not depend on step `path`."""
+    """The journal of a run with all of this one's results that do not depend on step `path`.
+
+    `check` is given the keys of `values` that the step's context lacks, and those that it has.
+    """
     failed = unhandled_failures(replay(history, bound=False))
     history.void.update(failed)
     replaying = Replay(history, bound=False)
@@ -60,6 +65,8 @@ def forked(
     # A question belongs to one run, so the fork asks its own.
     waiting = [each.path for each in machine.steps.values() if each.state is WAITING]
     kept.append(Retried("", clock.now(), [*redone, *waiting]))
+    if added := [key for key in values if _lacks(step, key)]:
+        check(added, [str(key) for key in step.scope.listing(step.view, strict=False)])
     if values:
         kept.append(Overridden(path, clock.now(), _checked(values, text, step, replaying.run)))
     header = replace(history.header, sources=history.sources, input=history.input, named=named)
@@ -97,11 +104,11 @@ def _independent_events(
         if event.path == path and not isinstance(event, Overridden):
             frozen.add(step)
             around.update(each for each in and_outer(step) if each.path)
-            contested.update(each.frame for each in around if each.node.contends)
+            contested.update(each.frame for each in around if each.contends)
         if frozen:
             outer = list(and_outer(step))
             # Without that step a race could go another way, so its rivals are run again.
-            if any(it in frozen or (it.node.contends and it.frame in contested) for it in outer):
+            if any(it in frozen or (it.contends and it.frame in contested) for it in outer):
                 continue
             if _cuts_short(event, outer, around):
                 frozen.add(step)
@@ -122,6 +129,16 @@ def _cuts_short(event: Event, outer: list[LiveStep], around: set[LiveStep]) -> b
             return False
         if not step.batch and step.frame.owner in around:
             return True
+    return False
+
+
+def _lacks(step: LiveStep, key: str) -> bool:
+    try:
+        # An ambiguous key is there, and setting it is a way to settle it.
+        with suppress(DataError):
+            step.get(key)
+    except KeyError:
+        return True
     return False
 
 

@@ -43,6 +43,10 @@ def notes(node: Node) -> list[str]:
         items = spec.for_each
         shown = _short(items) if isinstance(items, str) else f"a list of {len(items):,}"
         found.append(f"for each {spec.as_} in {shown}")
+    if node.first:
+        found.append(f"first {node.first:,} to succeed")
+    if node.ends:
+        found.append("ends early")
     if spec.config.get("match") == "all" and is_router(spec.type):
         found.append("takes every rule that holds")
     if node.policy.on_error in ("continue", "skip"):

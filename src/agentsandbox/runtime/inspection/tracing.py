@@ -189,11 +189,11 @@ def _conclude(report: StepReport, step: LiveStep) -> None:
     """For a step that has ended with no event of its own."""
     batch, failure, whole = step.batch, step.failure, False
     if isinstance(step, Batch):
-        if step.failures:
+        if step.failures and not step.won:
             index = min(step.failures)
             failure = step.failures[index].under(step.item_name(index))
         opened = report.started_at is not None and len(step.results) == len(step.items)
-        whole, report.output = opened and not step.abandoned, list(step.results)
+        whole, report.output = step.won or (opened and not step.abandoned), list(step.output)
     elif isinstance(step, Nest) and batch:
         failure = batch.failures.get(step.index)
         whole, report.output = step.index not in batch.abandoned, batch.results[step.index]
