@@ -23,6 +23,7 @@ from agentsandbox.runtime.reloading import broken_code, watching
 from agentsandbox.server.catalog.compiling import Compiler
 from agentsandbox.server.catalog.findings import Finding, findings
 from agentsandbox.server.catalog.loading import Loader, key_to_save
+from agentsandbox.server.catalog.parsing import parse_in_turn
 from agentsandbox.server.catalog.policy import Policy
 from agentsandbox.server.catalog.retired import Retired
 from agentsandbox.server.catalog.serving import Serving
@@ -54,6 +55,7 @@ class Catalog:
         self._compiler = Compiler(self.runs, self.folder, self.policy)
         self._loader = Loader(self.folder, self._shelf, self._compiler)
         self._serving = Serving(self._compiler, self._retired)
+        parse_in_turn()
 
     async def start(self) -> None:
         """Loads the folder. Raises `PipelineError` only for the operator's own options."""
