@@ -212,10 +212,23 @@ def test_aliases_outlive_the_node_that_had_their_anchor(edit):
 
 TEXTS = ["", " a", "a ", "007", "1e3", "1_000", "0x1F", "true", "Null", "~", "a: b", "a #b", "- a"]
 TEXTS += ["*a", "a, b", "a?", "[a]", "it's", '"', "\\", "a\tb", "a\n", "a\n\n", " a\nb", "a\n b"]
-TEXTS += ["a\n# b", "a\r\nb", "a\x85b", "a\u2028b", "\x7f", "中文：好", "😀", "<<", "__proto__", "2024-01-31"]
+TEXTS += [
+    "a\n# b",
+    "a\r\nb",
+    "a\x85b",
+    "a\u2028b",
+    "\x7f",
+    "中文：好",
+    "😀",
+    "<<",
+    "__proto__",
+    "2024-01-31",
+]
 
 
-@pytest.mark.parametrize("old", ["k: v  # c\nz: 1", "{k: v}", "k: 'v'", "k: |\n  v\n", "k:", '{"k": 1}'])
+@pytest.mark.parametrize(
+    "old", ["k: v  # c\nz: 1", "{k: v}", "k: 'v'", "k: |\n  v\n", "k:", '{"k": 1}']
+)
 def test_any_text_stays_that_text_as_a_value_and_as_a_key(edit, old):
     for text in TEXTS:
         for value in (text, [text], {"x": text} if text == "<<" else {text: 1}):

@@ -61,8 +61,8 @@ export function Source({ draft, node, checked, onSelect }: Props) {
   }
 
   return (
-    <div className="source">
-      <div className="source-text" ref={holder} onClick={followCursor} />
+    <div className="yaml-pane">
+      <div className="yaml-pane-text" ref={holder} onClick={followCursor} />
       {checked && <Findings {...checked} onShow={show} />}
     </div>
   );

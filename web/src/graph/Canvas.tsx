@@ -113,6 +113,7 @@ function Flow({ graph, marks, taken, selected, onSelect, editing }: Props) {
         selectionKeyCode={null}
         panActivationKeyCode={null}
         panOnScroll
+        paneDragThreshold={4}
         minZoom={0.25}
         maxZoom={1.6}
         onMove={framing.onMove}
