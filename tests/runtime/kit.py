@@ -51,3 +51,14 @@ def register_basics():
         raise ValueError("no luck")
 
     return started
+
+
+async def timeline(runs, run_id="r"):
+    """For each step, the seconds from ready to ended, and its status unless it succeeded."""
+    steps = (await runs.show(run_id)).steps
+    zero = min(step.ready_at for step in steps)
+    return {
+        step.path: f"{step.ready_at - zero:.0f}-{step.ended_at - zero:.0f}"
+        + ("" if step.status == "succeeded" else f" {step.status}")
+        for step in steps
+    }
