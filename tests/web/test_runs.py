@@ -99,6 +99,8 @@ def test_a_run_shows_its_path_and_each_steps_story(page, site):
     page.get_by_role("button", name="Critical path").click()
     expect(page.get_by_role("link", name="outline")).to_be_hidden()
     expect(page.get_by_role("link", name="draft#3")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(panel).to_be_hidden()
     assert page.locator("main img, main b").count() == 0
 
 
@@ -119,9 +121,8 @@ def test_a_fork_takes_edited_values_and_keeps_text_as_text(page, site):
     expect(page.get_by_role("region", name="Result")).to_contain_text("Draft 7 on 1984")
 
 
-def test_tokens_stream_once_each_and_go_on_after_a_lost_connection(page, site):
+def test_tokens_stream_once_each_though_the_first_connection_fails(page, site):
     start(site, "speech", "speaking", wait=0, gate="go")
-    # The first stream ends with nothing said, as a proxy may end it.
     page.route("**/runs/speaking/events*", lambda route: route.abort(), times=1)
     site.open(page, "/runs/speaking")
     node(page, "speak").click()
@@ -174,6 +175,17 @@ def test_a_waiting_run_says_what_for_and_can_be_cancelled(page, site):
     page.get_by_role("dialog").get_by_role("button", name="Cancel run").click()
     expect(status_of(page)).to_have_text("Cancelled")
     expect(answer).to_be_hidden()
+
+
+def test_an_open_run_is_followed_again_once_its_server_is_back(page, site):
+    start(site, "patient", "outlasting")
+    site.open(page, "/runs/outlasting")
+    expect(node(page, "hear").get_by_role("img", name="Waiting")).to_be_visible()
+    with page.expect_response("**/runs/outlasting/events*", timeout=60_000):
+        site.stop()
+        site.start()
+    site.call("POST", "/api/runs/outlasting/signals", {"name": "paid"})
+    expect(node(page, "hear").get_by_role("img", name="Succeeded")).to_be_visible()
 
 
 def test_an_agent_reads_as_a_conversation(page, site):

@@ -1,5 +1,5 @@
 import { ChevronRight } from "lucide-react";
-import { useMemo, type KeyboardEvent } from "react";
+import { useEffect, useEffectEvent, useMemo } from "react";
 import { Link, useNavigate, useParams } from "react-router";
 import { api } from "../api/client";
 import { links } from "../app/links";
@@ -66,11 +66,18 @@ function Body({ run }: { run: Run }) {
   };
   const ids = Object.keys(views) as (keyof typeof views)[];
   const tab = ids.find((id) => id === place.tab) ?? ids[0]!;
-  function closePanel({ key, target }: KeyboardEvent) {
-    if (key === "Escape" && !(target as Element).closest("dialog")) navigate(place.toClosed);
-  }
+  const closePanel = useEffectEvent(({ key }: KeyboardEvent) => {
+    const isOpen = place.path ?? place.row ?? place.node;
+    if (key === "Escape" && isOpen && !document.querySelector("dialog")) navigate(place.toClosed);
+  });
+  // On the window, since the link that opened a step is often gone, and the focus with it.
+  useEffect(() => {
+    const listener = (event: KeyboardEvent) => closePanel(event);
+    addEventListener("keydown", listener);
+    return () => removeEventListener("keydown", listener);
+  }, []);
   return (
-    <div className="run" onKeyDown={closePanel}>
+    <div className="run">
       <div className="run-main">
         <Facts run={run} />
         <Notices run={run} />
