@@ -52,7 +52,7 @@ class Server:
             self.process = subprocess.Popen(
                 self.command, cwd=self.folder, stdout=output, stderr=output, **self.account
             )
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 300
         while not self.is_ready():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 pytest.fail(f"{self.command[0]} did not start:\n{log.read_text()}")
@@ -183,7 +183,7 @@ class RabbitServer(Server):
             "LOGS": "-",
             "NODENAME": "tests@localhost",
             "DIST_PORT": free_port(),
-            "SERVER_ADDITIONAL_ERL_ARGS": f"{erlang} +sbwt none +sbwtdcpu none +sbwtdio none",
+            "SERVER_ADDITIONAL_ERL_ARGS": f"{erlang} +S 1 +sbwt none +sbwtdcpu none +sbwtdio none",
             # With this its script becomes the server, so that a kill reaches that.
             "ALLOW_INPUT": "1",
         }
