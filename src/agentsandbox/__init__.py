@@ -1,100 +1,24 @@
 """AgentSandbox: a fast, durable orchestrator for agent systems, with no server to start."""
 
-from agentsandbox.definition import Pipeline, PipelineNode, PipelineParser
-from agentsandbox.errors import (
-    AgentSandboxError,
-    BrokerError,
-    BudgetSpent,
-    ConfigError,
-    DataError,
-    InputError,
-    NotYet,
-    OtherRun,
-    PermanentError,
-    PipelineError,
-    RunBusy,
-    RunCancelled,
-    RunFailed,
-    RunOverBudget,
-    RunStopped,
-    RunWaiting,
-    StoreError,
-    TemplateError,
-    TemporaryError,
-    Unfinished,
-)
-from agentsandbox.modules.base import BaseModule, ModuleConfig
-from agentsandbox.modules.masking import mark_secret, mask_secrets
-from agentsandbox.modules.registry import ModuleRegistry, module
-from agentsandbox.modules.step import Step
-from agentsandbox.modules.usage import Spending, Usage
-from agentsandbox.modules.waits import Wait
-from agentsandbox.observe.events import RunEvent, subscribe
-from agentsandbox.observe.logs import JsonFormatter, log_event, log_json
-from agentsandbox.observe.metrics import serve_metrics
-from agentsandbox.orchestrator import Orchestrator
-from agentsandbox.profiling.reports import PipelineProfile, Profile
-from agentsandbox.runs import Runs
-from agentsandbox.runtime.handle import RunHandle
-from agentsandbox.runtime.inspection.reports import RunReport, StepReport
-from agentsandbox.runtime.letters import Question
-from agentsandbox.runtime.results import RunResult
-from agentsandbox.stores import RunInfo
-from agentsandbox.sync_runs import SyncRuns
-from agentsandbox.templates import Template
-from agentsandbox.values import register_value
+# Its names are in `public`, which loads on first use: the command must be able to handle Ctrl-C
+# before anything slow is imported, `typing` included.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentsandbox.public import *  # noqa: F403
+else:
 
-__all__ = [
-    "AgentSandboxError",
-    "BaseModule",
-    "BrokerError",
-    "BudgetSpent",
-    "ConfigError",
-    "DataError",
-    "InputError",
-    "JsonFormatter",
-    "ModuleConfig",
-    "ModuleRegistry",
-    "NotYet",
-    "Orchestrator",
-    "OtherRun",
-    "PermanentError",
-    "Pipeline",
-    "PipelineError",
-    "PipelineNode",
-    "PipelineParser",
-    "PipelineProfile",
-    "Profile",
-    "Question",
-    "RunBusy",
-    "RunCancelled",
-    "RunEvent",
-    "RunFailed",
-    "RunHandle",
-    "RunInfo",
-    "RunOverBudget",
-    "RunReport",
-    "RunResult",
-    "RunStopped",
-    "RunWaiting",
-    "Runs",
-    "Spending",
-    "Step",
-    "StepReport",
-    "StoreError",
-    "SyncRuns",
-    "Template",
-    "TemplateError",
-    "TemporaryError",
-    "Unfinished",
-    "Usage",
-    "Wait",
-    "log_event",
-    "log_json",
-    "mark_secret",
-    "mask_secrets",
-    "module",
-    "register_value",
-    "serve_metrics",
-    "subscribe",
-]
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            _load()
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        _load()
+        return list(globals())
+
+    def _load() -> None:
+        import agentsandbox.public as public
+
+        globals().update({name: getattr(public, name) for name in ("__all__", *public.__all__)})

@@ -183,6 +183,11 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     return f'Did you mean "{by_folded[nearest[0]]}"?' if nearest else otherwise
 
 
+def code_fence(file: str, line: int) -> Problem:
+    """For a file that was pasted from a chat or a page."""
+    return Problem("this line is a Markdown code fence.", "Remove the lines with ```.", file, line)
+
+
 def needs_extra(what: str, extra: str) -> str:
     """The message for a feature whose optional dependencies are not installed."""
     return (

@@ -102,6 +102,7 @@ class Orchestrator:
         run_id: str | None = None,
         limit: int | None = None,
         out: str | PathLike[str] | None = None,
+        encoding: str = "utf-8",
         wait: bool | None = None,
     ) -> list[dict[str, Any]]:
         """Runs the pipeline once for each row, as one run. `rows` are mappings, or a table's path.
@@ -109,9 +110,13 @@ class Orchestrator:
         Returns each row with `run_status`, `run_error` and the keys that it wrote, and also writes
         them to `out`. If any failed, they are the `rows` of the `RunFailed`. `key` is a column
         that must not repeat, `input` goes to every row, and `limit` does only that many more.
+        `encoding` is the table's.
         """
         options = Options(limit, out_path(out), wait, self.runs.broker)
-        run = await batch_run(self.library, rows, key, input, run_id, limit, options.out)
+        reads = self.analysis.columns()
+        run = await batch_run(
+            self.library, rows, key, input, run_id, limit, options.out, reads, encoding
+        )
         await self._check(run)
         runner = Runner(await launch(self.runs.store, run), self.runs.store, options)
         results: list[dict[str, Any]] = (await runner.execute()).unwrap()
@@ -145,12 +150,16 @@ class Orchestrator:
         run_id: str | None = None,
         limit: int | None = None,
         out: str | PathLike[str] | None = None,
+        encoding: str = "utf-8",
         new: bool = True,
         wait: bool | None = True,
     ) -> RunHandle:
         """`run_each` in the background; see `start`."""
         options = Options(limit, out_path(out), wait)
-        run = await batch_run(self.library, rows, key, input, run_id, limit, options.out)
+        reads = self.analysis.columns()
+        run = await batch_run(
+            self.library, rows, key, input, run_id, limit, options.out, reads, encoding
+        )
         await self._check(run)
         return await self._start(run, options, new)
 

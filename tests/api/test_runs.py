@@ -130,6 +130,18 @@ async def test_retry_fork_signal_and_cancel(api, folder):
     assert result["context"] == {"paid_output": {"a": 1}}
 
 
+async def test_an_upload_names_its_encoding_and_comes_back_fit_for_excel(api):
+    rows = "报表\r\nID;Text\r\n=甲;ok 好\r\n".encode("gbk")
+    refused = await api.post("pipelines/triage/batches", content=rows)
+    assert "encoding" in refused.json()["remedy"]
+    started = await api.post("pipelines/triage/batches?encoding=gbk&wait=30", content=rows)
+    file = f"runs/{started.json()['run_id']}/rows/file"
+    text = (await api.get(file)).content.decode()
+    assert text.startswith("\ufeffID,text,") and "'=甲,ok 好," in text
+    book = openpyxl.load_workbook(io.BytesIO((await api.get(f"{file}?format=xlsx")).content))
+    assert (book.active["A2"].value, book.active["A2"].data_type) == ("=甲", "s")
+
+
 async def test_a_batch_is_uploaded_paged_answered_and_downloaded(api):
     started = await api.post("pipelines/triage/batches?key=id&wait=30", content=ROWS)
     run = f"runs/{started.json()['run_id']}"

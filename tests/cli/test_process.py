@@ -119,3 +119,10 @@ def test_long_work_draws_one_line_on_a_terminal_and_erases_it(spawn):
     *_, blank, ending = seen.decode().rstrip().split("\r")
     assert blank.isspace()
     assert ending.startswith("Run ")
+
+
+def test_ctrl_c_while_the_command_loads_prints_no_traceback(spawn, tmp_path):
+    (early := tmp_path / "early").mkdir()
+    (early / "pydantic.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    process = spawn("run", "open.yaml", env={"PYTHONPATH": str(early)})
+    assert (*process.communicate(), process.returncode) == ("", "", 130)

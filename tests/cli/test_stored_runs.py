@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from agentsandbox import ModuleRegistry, Orchestrator, RunWaiting, module
+
 SERVICE = """
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,3 +105,24 @@ def test_secrets_are_masked(cli, monkeypatch):
     for words in ("run p.yaml --id r", "resume r --json", "show r", "show r --json"):
         output = cli(*words.split()).output
         assert ("hunter2" in output, "***" in output) == (False, True)
+
+
+def test_fork_refuses_a_key_that_nothing_reads(cli):
+    rule = "'{{ threshold + (bonus | default(0)) }}'"
+    nodes = f"[{{id: s, type: set, config: {{bar: {rule}}}}}]"
+    Path("p.yaml").write_text(f"{{context: {{threshold: 1}}, modules: {nodes}}}")
+    cli("run", "p.yaml", "--id", "r")
+    typo = cli("fork", "r", "--from", "s", "--set", "treshold=2")
+    assert typo.exit_code == 2 and 'Did you mean "threshold"?' in typo.stderr
+    assert len(json.loads(cli("runs", "--json").stdout)) == 1
+    assert json.loads(cli("fork", "r", "--from", "s", "--set", "bonus=2").stdout)["bar"] == 3
+
+
+def test_a_run_whose_modules_live_in_a_script_says_how_to_go_on(cli):
+    module("logged")(lambda: None)
+    nodes = [{"id": "w", "type": "human", "config": {"ask": "?"}, "next": "a"}]
+    with pytest.raises(RunWaiting):
+        Orchestrator({"modules": [*nodes, {"id": "a", "type": "logged"}]}).run_sync(run_id="r")
+    ModuleRegistry._users.clear()
+    said = cli("resume", "r").stderr
+    assert "go on from that script" in said and "Did you mean" not in said

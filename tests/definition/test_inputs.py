@@ -48,10 +48,10 @@ def test_a_cell_is_parsed_by_its_type(kind, cell, value):
     ("kind", "cell", "words"),
     [
         ("int", "1,234", "ambiguous"),
-        ("int", "1.000", "not a whole number"),
+        ("int", "1.000", "ambiguous"),
         ("int", "1_000", "not a whole number"),
         ("int", "", "is empty"),
-        ("float", "1,5", "ambiguous"),
+        ("float", "1,500", "ambiguous"),
         ("float", "nan", "not a number"),
         ("date", "01/02/2024", "ambiguous"),
         ("date", "2023-02-29", "not a date"),

@@ -202,3 +202,20 @@ async def test_a_computed_pipeline_cannot_grant_itself_access(kind, config):
     node = f"{{id: p, type: pipeline, config: {{definition: '{{{{ plan }}}}', allow: [{kind}]}}}}"
     error = await failure(f"[{node}]", plan=[{"id": "a", "type": kind, "config": config}])
     assert f'a computed pipeline may not set "{list(config)[-1]}"' in error.errors[0]
+
+
+@pytest.mark.parametrize("limit", ["1", "{name: stuck, limit: 1}"])
+async def test_a_thread_that_has_timed_out_keeps_its_slot_until_it_ends(limit):
+    seen = []
+
+    @module
+    def stuck(item):
+        seen.append(f"start {item}")
+        if item == 1:
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0.6), loop).result()
+        seen.append(f"end {item}")
+
+    loop = asyncio.get_running_loop()
+    settings = f"concurrency: {limit}, timeout: 0.3, on_error: continue"
+    await run(f"[{{id: a, type: stuck, for_each: [1, 2], {settings}}}]")
+    assert seen == ["start 1", "end 1", "start 2", "end 2"]

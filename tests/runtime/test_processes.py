@@ -87,6 +87,20 @@ async def test_the_class_of_a_value_is_imported_in_the_worker():
     assert (await flow(node).run({"code": PlistFormat.FMT_XML}))["side"] is PlistFormat.FMT_XML
 
 
+async def test_a_worker_searches_its_own_pipelines_files_and_no_others(tmp_path, own_registry):
+    files = {
+        "foreign": "import os; open(f'{__file__}.{os.getpid()}', 'w').close()",
+        "factory": "def make():\n    return lambda: 'made'",
+        "maker": "import agentsandbox, factory; agentsandbox.module('made')(factory.make())",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    flow({"type": "logger"}, imports=str(tmp_path / "foreign.py"))
+    context = await flow({"type": "made"}, imports=str(tmp_path / "maker.py")).run()
+    assert context["made_output"] == "made"
+    assert [it.name for it in tmp_path.glob("foreign.py.*")] == [f"foreign.py.{os.getpid()}"]
+
+
 async def test_a_module_in_a_test_file_is_found():
     context = await flow({"type": "in_test_file"}).run({"code": PlistFormat.FMT_XML})
     assert context["name"] == "FMT_XML"

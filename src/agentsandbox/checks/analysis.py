@@ -55,6 +55,22 @@ class Analysis:
         self.depends_on_start = bool(self._needed) or self._uses_machine
         """Whether `check_run` can find anything."""
 
+    def may_read(self) -> set[str]:
+        """The keys that templates and parameters may take from a run's input."""
+        return {*self._needed, *self._survey.provided_for}
+
+    def columns(self) -> dict[str, bool]:
+        """The undeclared keys that only a row can give, each with whether it must be there.
+
+        A column `Score` must keep its name beside a `score` that some step may write.
+        """
+        survey, spec = self._survey, self._survey.spec
+        sources = [source for demand in survey.pending for source in demand.sources]
+        needed = {str(source.path[0]) for source in sources if source.initial and not source.doubt}
+        tested = () if survey.opaque else survey.provided_for.difference(survey.writers)
+        names = needed.union(tested).difference(spec.inputs, spec.context)
+        return {name: name not in survey.provided_for for name in sorted(names)}
+
     def excuse(self, nodes: Collection[Node]) -> None:
         """From now on it asks for none of the variables or extras that these nodes need."""
         survey = self._survey

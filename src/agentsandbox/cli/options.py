@@ -132,6 +132,9 @@ budget_option = click.option(
 out_option = click.option(
     "--out", metavar="FILE", help="For a batch: write the rows as CSV, JSONL or xlsx."
 )
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="The table's, such as gbk or cp1252. By default UTF-8."
+)
 name_option = click.option("--name", metavar="PIPELINE", help="Only of the pipeline of this name.")
 by_option = click.option("--by", metavar="NAME", help="Who it is from. By default your user name.")
 

@@ -25,6 +25,7 @@ class Asked:
     key: str | None
     limit: int | None
     out: str | None
+    encoding: str
     wait: bool
 
     @property
@@ -51,6 +52,7 @@ def in_store(store: str | None, it: Asked) -> tuple[Place, Begin]:
         run_id=run_id,
         limit=it.limit,
         out=it.out,
+        encoding=it.encoding,
         new=it.new,
         wait=it.wait,
     )
@@ -85,5 +87,6 @@ def on_server(server: str, it: Asked) -> tuple[Place, Begin]:
         run_id=it.run_id,
         limit=it.limit,
         out=it.out,
+        encoding=it.encoding,
         wait=it.wait,
     )

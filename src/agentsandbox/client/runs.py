@@ -50,6 +50,7 @@ class RemoteRuns(RemoteStoredRuns):
         run_id: str | None,
         limit: int | None,
         out: str | None,
+        encoding: str,
         wait: bool,
     ) -> RemoteHandle:
         from agentsandbox.tables.disk import check_readable
@@ -59,7 +60,7 @@ class RemoteRuns(RemoteStoredRuns):
         refuse_to_overwrite(source, out)
         check_readable(source)
         before, kind = await self._stored(run_id), format_of(source, None)
-        query = {"format": kind, "key": key, "limit": limit, "run_id": run_id}
+        query = {"format": kind, "encoding": encoding, "key": key, "limit": limit, "run_id": run_id}
         query["input"] = json.dumps(to_json(dict(input)))
         try:
             with source.open("rb") as file:

@@ -14,12 +14,12 @@ from agentsandbox.definition.input_types import InputType
 from agentsandbox.definition.reading import parse
 from agentsandbox.definition.scalars import show, spell
 from agentsandbox.errors import PipelineError
+from agentsandbox.values.numerals import plain_digits, readings
 
 _WHOLE = re.compile(r"([-+]?[0-9]{1,3000})(?:\.0{1,2})?")
 _NUMBER = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,3})?")
-_GROUPED = re.compile(r"[-+]?[0-9.]+,[0-9.,]+")
 _ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_LOCAL_DAY = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}\b")
+_SHORT_YEAR = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}\b")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -76,6 +76,15 @@ def _str(value: Any, text: bool) -> str:
     raise Mistake("is not text", "Put it in quotes.")
 
 
+def _respelled(value: Any) -> str:
+    """As `1234.5`, if it is text that can mean only one number; else empty."""
+    if not isinstance(value, str):
+        return ""
+    if _NUMBER.fullmatch(plain := value.strip()) or _NUMBER.fullmatch(plain := plain_digits(value)):
+        return plain
+    return found.pop() if len(found := readings(value)) == 1 else ""
+
+
 def _int(value: Any, text: bool) -> int:
     if isinstance(value, int) and not isinstance(value, bool):
         return int(value)
@@ -83,7 +92,7 @@ def _int(value: Any, text: bool) -> int:
     if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
         return int(value)
     # "5.0" is how data frames write 5, but "5.000" is five thousand in much of the world.
-    if text and isinstance(value, str) and (match := _WHOLE.fullmatch(value.strip())):
+    if text and (match := _WHOLE.fullmatch(_respelled(value))):
         return int(match[1])
     raise _not_a_number(value, text, "a whole number", "1234")
 
@@ -92,8 +101,8 @@ def _float(value: Any, text: bool) -> float:
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         with suppress(OverflowError):
             return float(value)
-    if text and isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
-        return float(value)
+    if text and (number := _respelled(value)):
+        return float(number)
     raise _not_a_number(value, text, "a number", "1234.5")
 
 
@@ -101,15 +110,16 @@ def _decimal(value: Any, text: bool) -> Decimal:
     if isinstance(value, Decimal):
         return value
     # JSON and YAML have no decimals, dates or paths, so text serves for them from any source.
-    if type(value) in (int, float, str) and _NUMBER.fullmatch(str(value).strip()):
-        return Decimal(str(value))
+    if type(value) in (int, float, str) and (number := _respelled(str(value))):
+        return Decimal(number)
     raise _not_a_number(value, True, "a decimal number", "1234.50")
 
 
 def _not_a_number(value: Any, text: bool, wanted: str, example: str) -> Mistake:
-    if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):
-        cause = "is ambiguous: a comma can mark thousands or decimals"
-        return Mistake(cause, f"Write it with no comma, like {example}.")
+    if isinstance(value, str) and len(readings(value)) > 1:
+        mark = "comma" if "," in value else "point"
+        cause = f"is ambiguous: a {mark} can mark thousands or decimals"
+        return Mistake(cause, f"Write it with no mark between thousands, like {example}.")
     if isinstance(value, str) and not text:
         return Mistake(f"is text, where {wanted} is needed", f"Write it unquoted, like {example}.")
     return Mistake(f"is not {wanted}", f"Write it like {example}.")
@@ -133,8 +143,15 @@ def _datetime(value: Any, text: bool, wanted: str = "2024-01-31T09:30:00") -> da
     if isinstance(value, str) and _ISO_DAY.match(value.strip()):
         with suppress(ValueError):
             return datetime.fromisoformat(value.strip())
-    if isinstance(value, str) and _LOCAL_DAY.match(value.strip()):
+    from agentsandbox.definition.dates import moments
+
+    written = str(value).strip() if isinstance(value, str | int) else ""
+    if len(found := moments(written)) == 1:
+        return found.pop()
+    if found or _SHORT_YEAR.match(written):
         raise Mistake("is ambiguous: the day or the month can come first", remedy)
+    if len(written) == 5 and written.isdigit():
+        raise Mistake("is a spreadsheet's count of days, not a date", remedy)
     raise Mistake("is not a date", remedy)
 
 

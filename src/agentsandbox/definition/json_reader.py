@@ -12,7 +12,7 @@ from agentsandbox.definition.document import (
     too_deep,
     too_many_values,
 )
-from agentsandbox.errors import PipelineError, Problem
+from agentsandbox.errors import PipelineError, Problem, code_fence
 
 _TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[][{}\n]|[^][{}\s,]+')
 
@@ -72,6 +72,8 @@ def _explain(error: json.JSONDecodeError, name: str) -> Problem:
     if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("]", "}"))):
         remedy = "Remove the comma after the last item."
         line = line if rest.startswith(",") else before.count("\n") + 1
+    elif rest.startswith("```"):
+        return code_fence(name, line)
     elif rest.startswith(("//", "/*", "#")):
         remedy = "JSON has no comments. Remove this one, or write the file in YAML."
     elif rest.startswith(("'", "“", "‘", "{{")) or (before.endswith("{") and rest.startswith("{")):

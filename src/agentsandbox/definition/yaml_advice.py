@@ -5,7 +5,7 @@ import re
 from yaml import MarkedYAMLError
 
 from agentsandbox.definition.document import too_deep
-from agentsandbox.errors import Problem
+from agentsandbox.errors import Problem, code_fence
 
 _TEMPLATE = r"\{\{.*?\}\}|\{%.*?%\}"
 _HAS_TEMPLATE = re.compile(_TEMPLATE)
@@ -73,6 +73,12 @@ def explain(error: MarkedYAMLError, lines: list[str], name: str) -> Problem:
         return too_deep(name, stopped + 1)
     if re.match(r"[ -]*\t", lines[stopped]):
         return Problem("this line is indented with a tab.", "Use spaces.", name, stopped + 1)
+    if lines[stopped].lstrip().startswith("```"):
+        return code_fence(name, stopped + 1)
+    for index in range(max(min(began, stopped - 1), 0), stopped + 1):
+        if re.match(r"[\s-]*\w+:\u00a0|[ -]*\u00a0", lines[index]):
+            cause = "this line has a no-break space, as text copied from a web page often does."
+            return Problem(cause, "Type its spaces again.", name, index + 1)
     if re.search(r"[:\[,-]\s*[“‘]", lines[stopped]):
         return curly_quotes(name, stopped + 1)
     for index in (stopped, began, max(stopped - 1, 0)):

@@ -1,6 +1,7 @@
 """`env.NAME` and `secrets.NAME`: the process's variables, then those in a `.env` file."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -18,8 +19,8 @@ class Variables(Mapping[str, str]):
     def __getitem__(self, name: str) -> str:
         value = os.environ.get(str(name))
         if value is None:
-            files = (_read(folder / ".env") for folder in (self.folder, Path.cwd()))
-            value = next((found[name] for found in files if found.get(name) is not None), None)
+            found = (_read(folder / ".env", name) for folder in (self.folder, Path.cwd()))
+            value = next((each for each in found if each is not None), None)
         if value is None:
             raise KeyError(name)
         if self._secret:
@@ -52,8 +53,14 @@ def not_granted(name: str) -> tuple[str, str]:
     return cause, f"To allow it, serve with --allow-env {name}"
 
 
-def _read(file: Path) -> Mapping[str, str | None]:
-    return _parse(file, file.stat().st_mtime_ns) if file.is_file() else {}
+def _read(file: Path, name: str) -> str | None:
+    value = _parse(file, file.stat().st_mtime_ns).get(name) if file.is_file() else None
+    if value and value[0] in "“‘„" and value[-1] in "”’“":
+        bare = rf"^\s*(export\s+)?{re.escape(name)}\s*=\s*{value[0]}"
+        if re.search(bare, file.read_text("utf-8-sig"), re.MULTILINE):
+            cause = f"{file}: the value of {name} is in curly quotes, which would be part of it."
+            raise ConfigError(f"{cause} Use straight quotes, also around curly ones that you mean.")
+    return value
 
 
 @lru_cache(maxsize=32)

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from inspect import isawaitable
+from pathlib import Path
 from threading import RLock
 from typing import Any
 
 from agentsandbox.engine.events import Edit
-from agentsandbox.engine.steps import LiveStep
+from agentsandbox.engine.steps import LiveStep, Nest
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.signatures import MissingArgument
 from agentsandbox.modules.step import Step
@@ -123,5 +124,21 @@ class Attempt(Ticket):
         assert binding.signature
         with self.lock:
             config, given = binding.rendered_config(self.step), input_of(self.step)
-            call = call_in_process(binding.signature, config, given, self, about)
+            call = call_in_process(
+                binding.signature, config, given, self, about, _imports_of(self.step)
+            )
         return await call
+
+
+def _imports_of(step: LiveStep) -> list[str]:
+    """The paths that its pipeline lists, and those around it."""
+    paths: list[str] = []
+    at: LiveStep | None = step
+    while at:
+        if type(at) is Nest and at.plan:
+            definition = at.plan.definition
+            paths += [str(definition.folder / entry) for entry in definition.spec.imports]
+            if served := definition.provenance:
+                paths += [str(Path(served.folder, entry)) for entry in served.imports]
+        at = at.frame.owner
+    return paths

@@ -2,14 +2,20 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from agentsandbox.definition import PipelineSpec
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.rows import collect_rows
 from agentsandbox.runtime.run import Run, check_id, new_id
+
+if TYPE_CHECKING:
+    from agentsandbox.tables import Table
 
 RowSource = Iterable[Mapping[str, Any]] | str | PathLike[str]
 
@@ -22,22 +28,21 @@ async def batch_run(
     run_id: str | None,
     limit: int | None,
     out: str | None,
+    reads: Mapping[str, bool] | None = None,
+    encoding: str = "utf-8",
 ) -> Run:
-    """Checks every row first, and raises `InputError` if any is wrong."""
-    from agentsandbox.tables import read_table
+    """Checks every row first, and raises `InputError` if any is wrong.
 
+    `reads` are the columns that the pipeline reads without declaring them, each with whether it
+    must be there.
+    """
     spec, shared = library.main.plan.definition.spec, shared or {}
     named, run_id = run_id is not None, new_id() if run_id is None else check_id(run_id)
     if limit is not None and limit < 1:
         raise InputError(Problem(f"the limit is {limit}.", "Give 1 or more."))
     if isinstance(source, str | PathLike):
         refuse_to_overwrite(Path(source), out)
-        needed = [
-            name for name, each in spec.inputs.items() if each.required and name not in shared
-        ]
-        needed += [key] if key is not None and key not in needed else []
-        optional = [name for name in spec.inputs if name not in needed]
-        table = await asyncio.to_thread(read_table, source, expect=needed, optional=optional)
+        table = await asyncio.to_thread(_table, source, spec, shared, key, reads or {}, encoding)
         collected = await asyncio.to_thread(collect_rows, spec, shared, table, key, fspath(source))
         header, origin = table.columns, {"source": str(Path(source).absolute())}
     else:
@@ -47,6 +52,26 @@ async def batch_run(
     columns = list(dict.fromkeys([*header, *columns]))
     batch = {"count": len(rows), "columns": columns, "key": key, "out": out, "limited": bool(limit)}
     return Run(run_id, named, library, given, rows, batch | origin)
+
+
+def _table(
+    path: str | PathLike[str],
+    spec: PipelineSpec,
+    shared: Mapping[str, Any],
+    key: str | None,
+    reads: Mapping[str, bool],
+    encoding: str,
+) -> "Table":
+    from agentsandbox.tables import read_table
+
+    needed = [name for name, each in spec.inputs.items() if each.required and name not in shared]
+    needed += [key] if key is not None and key not in needed else []
+    read = partial(read_table, path, optional=[*spec.inputs, *reads], encoding=encoding)
+    if undeclared := [name for name, must in reads.items() if must and name not in shared]:
+        # If one is missing, the check of the rows can say who reads it, or that it does no harm.
+        with suppress(InputError):
+            return read(expect=[*needed, *undeclared])
+    return read(expect=needed)
 
 
 def out_path(out: str | PathLike[str] | None) -> str | None:

@@ -7,6 +7,11 @@ from agentsandbox.errors import ConfigError, Problem, did_you_mean
 from agentsandbox.modules.registry import ModuleRegistry, ModuleType
 from agentsandbox.modules.signatures import Signature, signature_of
 
+_ELSEWHERE = (
+    "If a script registers it, go on from that script: pass this run's id as run_id, or to "
+    'Runs().resume. Or list its file under "imports", and name that pipeline with --pipeline.'
+)
+
 
 def walk(specs: Sequence[NodeSpec], where: Where = ()) -> Iterator[tuple[NodeSpec, Where]]:
     """Every node at any depth, with its place."""
@@ -52,6 +57,8 @@ def resolve_types(
             cause = "but no module has that name."
             advice = 'List the file that registers it under "imports"; see `agentsandbox modules`.'
             remedy = did_you_mean(wanted, ModuleRegistry.names(), advice)
+            if name in versions:
+                cause, remedy = "which the run began with, but this process lacks.", _ELSEWHERE
         except ConfigError as error:
             cause, remedy = f"but {error}", ""
         cause = f'node "{spec.id}" has the type "{wanted}", {cause}'

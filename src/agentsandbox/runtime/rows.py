@@ -7,6 +7,7 @@ from typing import Any
 from agentsandbox.definition import PipelineSpec, check_input
 from agentsandbox.definition.scalars import show
 from agentsandbox.errors import DataError, InputError, Problem, did_you_mean
+from agentsandbox.runtime.decimal_marks import DecimalMarks
 from agentsandbox.values import decode, encode, snapshot
 
 CHUNK = 1000
@@ -57,10 +58,12 @@ def collect_rows(
     chunks, chunk, problems = list[bytes](), list[dict[str, Any]](), list[Problem]()
     columns: dict[str, Any] = {}
     keys: dict[str, int] = {}
+    marks = DecimalMarks(spec)
     for line, given in rows:
         try:
             row = _private(given)
             _typed(spec, declared, row)
+            marks.note(row)
             if key is not None:
                 _note_key(row, key, keys, line, "line" if file else "row")
         except InputError as error:

@@ -1,6 +1,7 @@
 """The life of a run's attempts: queued, started, and then finished, timed out or halted."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -23,6 +24,13 @@ _STILL_RUNNING = (
     "it timed out, and its thread was still running when the retry was due. "
     'Use "run_in: process" for work that may have to be killed'
 )
+_KEEPS_SLOT = (
+    'Step "%s" was stopped, but its thread still runs, and keeps its slot until it ends. '
+    'Use "run_in: process" for work that may have to be killed.'
+)
+_STRAY_SECONDS = 30
+
+_logger = logging.getLogger("agentsandbox.run")
 
 
 class Supervisor:
@@ -152,11 +160,34 @@ class Supervisor:
 
     def halt(self, attempt: Attempt) -> None:
         """Cancels the attempt. Whatever it still gives is dropped."""
-        self._finish(attempt)
+        if attempt.needs and attempt.thread and attempt.thread.running:
+            self._keep_slots(attempt, attempt.thread)
+        else:
+            self._finish(attempt)
         if attempt.task:
             attempt.task.cancel()
         if attempt.thread:
             self._strays[attempt.step.path] = attempt.thread
+
+    def _keep_slots(self, attempt: Attempt, thread: ThreadCall) -> None:
+        """`_finish` for an attempt whose thread goes on, and so still counts towards its limits."""
+        limits, path, settled = self._limits, attempt.step.path, self._settled
+        assert limits
+        attempt.over = True
+        del self.attempts[attempt.step]
+
+        def warn() -> None:
+            if not settled.done():
+                _logger.warning(_KEEPS_SLOT, path)
+
+        warning = self.loop.call_later(_STRAY_SECONDS, warn)
+
+        def release() -> None:
+            warning.cancel()
+            limits.release(attempt)
+            limits.claimant.wake()
+
+        thread.on_end = release
 
     def close(self) -> None:
         for attempt in list(self.attempts.values()):

@@ -29,6 +29,8 @@ class ThreadCall:
     _asyncio_future_blocking = False
     _wake: Callable[[], object] | None = None
     """Set while the task waits."""
+    on_end: Callable[[], object] | None = None
+    """For one that was cancelled while it ran: called on the event loop once it has ended."""
     running = cancelled = False
 
     def __init__(self, function: Callable[[], Any]) -> None:
@@ -54,6 +56,9 @@ class ThreadCall:
         if wake := self._wake:
             self._wake = None
             wake()
+        elif (on_end := self.on_end) and not self.running:
+            self.on_end = None
+            on_end()
 
     # What its task calls
 

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from agentsandbox.errors import InputError, code_fence
 from agentsandbox.tables.cells import csv_cell
 from agentsandbox.tables.columns import Wanted, fold
 from agentsandbox.tables.disk import open_text
@@ -41,6 +42,8 @@ def read_delimited(path: Path, usual: str, encoding: str, wanted: Wanted) -> Tab
     if "\0" in first_line:
         remedy = "If it is UTF-16, pass --encoding utf-16-le, or set `encoding`."
         raise bad_file(path, "this line holds zero bytes, so it is not text.", remedy, 1)
+    if first_line.startswith("```"):
+        raise InputError(code_fence(str(path), 1))
     if declared := _SEPARATOR_LINE.fullmatch(first_line):
         read = partial(_records, path, encoding, declared[1], skip=1)
     else:

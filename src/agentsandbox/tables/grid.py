@@ -7,7 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from agentsandbox.tables.columns import Wanted, fold
+from agentsandbox.tables.subheaders import last_line_of_header
 from agentsandbox.tables.table import Rows, Table, bad_file
+from agentsandbox.tables.totals import Totals
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
@@ -103,7 +105,7 @@ def table_of(path: Path, read: Callable[[], Records], wanted: Wanted, *, pad: bo
     names = wanted.respell(_names(sample[at:]), path, header_line)
     columns = [name for name in names if name]
     wanted.require(columns, path, header_line)
-    width = len(names)
+    width, last_line = len(names), last_line_of_header(path, sample[at:])
     has_gaps = len(columns) < width
 
     def fit(cells: list[str], line: int) -> list[str]:
@@ -126,14 +128,23 @@ def table_of(path: Path, read: Callable[[], Records], wanted: Wanted, *, pad: bo
                 raise bad_file(path, cause, f"Name it on line {header_line}.", line)
         return [cell for name, cell in zip(names, cells, strict=True) if name]
 
-    def rows() -> Rows:
+    # Joined files and printed pages repeat it. In a single column, the name may be a value.
+    repeated = sample[at][1] if len(columns) > 1 else None
+
+    def body() -> Records:
         with closing(read()) as records:
             for line, cells in records:
-                if line <= header_line or (not (cells and cells[0].strip()) and is_blank(cells)):
+                if line <= last_line or (not (cells and cells[0].strip()) and is_blank(cells)):
                     continue
-                if has_gaps or len(cells) != width:
-                    cells = fit(cells, line)
-                yield line, dict(zip(columns, cells, strict=True))
+                if cells != repeated:
+                    yield line, fit(cells, line) if has_gaps or len(cells) != width else cells
+
+    def rows() -> Rows:
+        with closing(body()) as records, closing(body()) as behind:
+            totals = Totals(path, behind)
+            for line, cells in records:
+                if not totals.holds(line, cells):
+                    yield line, dict(zip(columns, cells, strict=True))
 
     return Table(columns, rows)
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from pydantic_core import from_json
 
+from agentsandbox.errors import InputError, code_fence
 from agentsandbox.tables.columns import Wanted
 from agentsandbox.tables.disk import open_text
 from agentsandbox.tables.table import Rows, Table, bad_file
@@ -26,6 +27,8 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
+        if text.startswith("```", error.pos):
+            raise InputError(code_fence(str(path), first_line + error.lineno - 1)) from None
         cause = f"this is not JSON, at column {error.colno}: {error.msg.removesuffix(' at')}."
         if text[error.pos : error.pos + 1] in ("“", "”", "‘", "’", "'"):
             remedy = 'Use straight double quotes (") around names and text.'

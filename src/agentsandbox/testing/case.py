@@ -114,7 +114,8 @@ class Case:
                 given = snapshot(check_input(spec, self.input or {}), "input")
                 analysis.check_run(given)
                 return Run(new_id(), True, library, given)
-            run = await batch_run(library, self.rows, None, self.input, new_id(), None, None)
+            reads = analysis.columns()
+            run = await batch_run(library, self.rows, None, self.input, new_id(), None, None, reads)
             assert run.batch and run.rows is not None
             analysis.check_rows(run.input, run.batch["columns"], run.rows.as_given)
         except DataError as error:

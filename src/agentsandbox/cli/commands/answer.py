@@ -10,7 +10,7 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.given import split_pairs
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.listing import using
-from agentsandbox.cli.options import by_option, moving_options
+from agentsandbox.cli.options import by_option, encoding_option, moving_options
 from agentsandbox.cli.places import Place, open_place
 from agentsandbox.cli.sheets.reading import Sheet, by_sender, read_sheet
 from agentsandbox.cli.text import counted
@@ -26,6 +26,7 @@ _MOST_SKIPPED = 10
 @click.argument("question_id", metavar="[QUESTION]", required=False)
 @click.argument("pairs", metavar="[FIELD=VALUE]...", nargs=-1)
 @click.option("--from", "file", metavar="FILE", help="A sheet from `inbox --out`, filled in.")
+@encoding_option
 @by_option
 @moving_options
 @click.pass_obj
@@ -34,6 +35,7 @@ def command(
     question_id: str | None,
     pairs: Sequence[str],
     file: str | None,
+    encoding: str | None,
     by: str | None,
     wait: bool,
     store: str | None,
@@ -46,7 +48,7 @@ def command(
     """
     runs, hints = open_place(store)
     if file is not None and question_id is None:
-        return _answer_sheet(console, runs, file, by, hints, wait)
+        return _answer_sheet(console, runs, file, encoding or "utf-8", by, hints, wait)
     if file is not None or question_id is None or "=" in question_id:
         raise click.UsageError("give either a question's id and its FIELD=VALUE, or --from FILE.")
     if question_id.lower().endswith(tuple(FORMATS)):
@@ -72,9 +74,15 @@ async def _send_one(
 
 
 def _answer_sheet(
-    console: Console, runs: Place, file: str, by: str | None, hints: Hints, wait: bool
+    console: Console,
+    runs: Place,
+    file: str,
+    encoding: str,
+    by: str | None,
+    hints: Hints,
+    wait: bool,
 ) -> int:
-    sheet = using(runs, _send_sheet(runs, file, by))
+    sheet = using(runs, _send_sheet(runs, file, encoding, by))
     skipped = [mask(str(each)) for each in sheet.skipped]
     console.say(*skipped[:_MOST_SKIPPED], *(["..."] if skipped[_MOST_SKIPPED:] else []))
     if hints.server and any(answer.by for answer in sheet.answers.values()):
@@ -91,9 +99,9 @@ def _answer_sheet(
     return code
 
 
-async def _send_sheet(runs: Place, file: str, by: str | None) -> Sheet:
+async def _send_sheet(runs: Place, file: str, encoding: str, by: str | None) -> Sheet:
     try:
-        sheet = await read_sheet(runs, file)
+        sheet = await read_sheet(runs, file, encoding)
     except InputError as error:
         error.add_note("No answer was recorded.")
         raise

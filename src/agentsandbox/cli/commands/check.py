@@ -14,7 +14,7 @@ from agentsandbox.checks import Analysis, Report, report_despite
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.drawing.labels import names
-from agentsandbox.cli.options import json_option
+from agentsandbox.cli.options import encoding_option, json_option
 from agentsandbox.cli.text import as_argument, command_line, counted
 from agentsandbox.definition import PipelineSpec, load
 from agentsandbox.definition.loading import collector_paused
@@ -48,9 +48,10 @@ class Verdict:
 @click.command("check")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--each", "rows", metavar="ROWS", help="Check it against this table's columns.")
+@encoding_option
 @json_option
 @click.pass_obj
-def command(console: Console, files: Sequence[str], rows: str | None) -> int:
+def command(console: Console, files: Sequence[str], rows: str | None, encoding: str | None) -> int:
     """Find the mistakes in pipelines, and run no step.
 
     It loads each as a run would, so the Python files under "imports" are executed.
@@ -60,7 +61,8 @@ def command(console: Console, files: Sequence[str], rows: str | None) -> int:
     for file in files:
         # Searching what a large file leaves behind would take a third as long as checking it.
         with collector_paused():
-            verdict = (_check if ModuleRegistry.names() == types else _check_apart)(file, rows)
+            check = _check if ModuleRegistry.names() == types else _check_apart
+            verdict = check(file, rows, encoding or "utf-8")
             gc.freeze()
         verdicts.append(verdict)
         console.say(*map(str, verdict.problems), *(f"warning: {it}" for it in verdict.warnings))
@@ -80,7 +82,7 @@ def command(console: Console, files: Sequence[str], rows: str | None) -> int:
     return exits.BAD_INPUT if errors else exits.SUCCEEDED
 
 
-def _check(file: str, rows: str | None) -> Verdict:
+def _check(file: str, rows: str | None, encoding: str) -> Verdict:
     try:
         definition = load(file)
         try:
@@ -88,7 +90,7 @@ def _check(file: str, rows: str | None) -> Verdict:
         except PipelineError as error:
             errors, warnings = report_despite(error, definition)
             return Verdict(file, problems=errors, warnings=warnings)
-        plan, (errors, warnings) = library.main.plan, _analyse(library, rows)
+        plan, (errors, warnings) = library.main.plan, _analyse(library, rows, encoding)
     except PipelineError as error:
         return Verdict(file, problems=error.problems)
     spec = plan.definition.spec
@@ -96,20 +98,21 @@ def _check(file: str, rows: str | None) -> Verdict:
     return Verdict(file, spec.name, len(plan.nodes), _required(spec), loops, errors, warnings)
 
 
-def _analyse(library: Library, rows: str | None) -> Report:
+def _analyse(library: Library, rows: str | None, encoding: str) -> Report:
     analysis = Analysis(library)
     if rows is None or analysis.errors:
         return analysis.report()
-    run = asyncio.run(batch_run(library, rows, None, None, None, None, None))
+    reads = analysis.columns()
+    run = asyncio.run(batch_run(library, rows, None, None, None, None, None, reads, encoding))
     assert run.batch and run.rows is not None
     added = analysis.check_rows(run.input, run.batch["columns"], run.rows.as_given)
     return Report((), [*analysis.warnings, *added])
 
 
-def _check_apart(file: str, rows: str | None) -> Verdict:
+def _check_apart(file: str, rows: str | None, encoding: str) -> Verdict:
     """In a new process, where the file cannot pass on the strength of another's imports."""
     words = [sys.executable, "-P", "-m", "agentsandbox", "check", "--json"]
-    words += [*([] if rows is None else [f"--each={rows}"]), "--", file]
+    words += [*([] if rows is None else [f"--each={rows}", f"--encoding={encoding}"]), "--", file]
     done = subprocess.run(words, stdout=subprocess.PIPE, check=False)
     try:
         found = json.loads(done.stdout)["files"][0]

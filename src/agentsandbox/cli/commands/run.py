@@ -1,6 +1,6 @@
 """`agentsandbox run`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -8,7 +8,7 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.following import follow
 from agentsandbox.cli.given import refuse_to_replace, split_pairs
 from agentsandbox.cli.hints import Hints
-from agentsandbox.cli.options import moving_options
+from agentsandbox.cli.options import encoding_option, moving_options
 from agentsandbox.cli.places import chosen_server
 from agentsandbox.cli.starting import Asked, in_store, on_server
 from agentsandbox.cli.text import as_argument, quoted
@@ -27,6 +27,7 @@ from agentsandbox.errors import OtherRun, Unfinished
 @click.option("--key", metavar="COLUMN", help="With --each: a column that must not repeat.")
 @click.option("--limit", metavar="N", type=int, help="With --each: do only this many more rows.")
 @click.option("--out", metavar="FILE", help="With --each: write the rows as CSV, JSONL or xlsx.")
+@encoding_option
 @moving_options
 @click.pass_obj
 def command(
@@ -40,6 +41,7 @@ def command(
     key: str | None,
     limit: int | None,
     out: str | None,
+    encoding: str | None,
     wait: bool,
     store: str | None,
 ) -> int:
@@ -51,13 +53,15 @@ def command(
     agentsandbox run pipeline.yaml --set text="I cannot log in"
     agentsandbox run pipeline.yaml --each rows.csv --out results.csv
     """
-    _refuse_misuse(run_id, new, each, {"--key": key, "--limit": limit, "--out": out})
+    of_batch = {"--key": key, "--limit": limit, "--out": out, "--encoding": encoding}
+    _refuse_misuse(run_id, new, each, of_batch)
     refuse_to_replace(out, file, input_file)
-    asked = Asked(file, input_file, split_pairs(pairs), run_id, new, each, key, limit, out, wait)
+    texts, codec = split_pairs(pairs), encoding or "utf-8"
+    asked = Asked(file, input_file, texts, run_id, new, each, key, limit, out, codec, wait)
     server = chosen_server(store)
     runs, begin = on_server(server, asked) if server else in_store(store, asked)
     kept = [("--input", input_file), ("--each", each), ("--key", key), ("--out", out)]
-    kept += [("--set", pair) for pair in pairs]
+    kept += [("--encoding", encoding), *(("--set", pair) for pair in pairs)]
     words = [word for name, value in kept if value is not None for word in (name, value)]
     start = ["run", as_argument(file), *words]
     hints = Hints(store, runs.store.durable, start, server and runs.store.url)
@@ -78,7 +82,7 @@ def command(
 
 
 def _refuse_misuse(
-    run_id: str | None, new: bool, each: str | None, of_batch: dict[str, object]
+    run_id: str | None, new: bool, each: str | None, of_batch: Mapping[str, object]
 ) -> None:
     if stray := click.get_current_context().args:
         advice = "Put quotes around a value that has spaces; give a table with --each."

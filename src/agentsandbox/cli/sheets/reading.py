@@ -38,11 +38,13 @@ class Sheet:
     """The rows whose questions are no longer open."""
 
 
-async def read_sheet(runs: Place, file: str) -> Sheet:
+async def read_sheet(runs: Place, file: str, encoding: str = "utf-8") -> Sheet:
     """Raises `InputError` with every cell that is wrong."""
     questions = {each.id: each for each in await runs.inbox()}
     fields = {column_of(name) for question in questions.values() for name in question.fields}
-    table = read_table(file, expect=[QUESTION], optional=[*OWN_COLUMNS[1:], *fields])
+    table = read_table(
+        file, expect=[QUESTION], optional=[*OWN_COLUMNS[1:], *fields], encoding=encoding
+    )
     sheet, problems = Sheet(), list[Problem]()
     closed: list[tuple[int, dict[str, str]]] = []
     present: dict[str, Question] = {}

@@ -29,7 +29,12 @@ from agentsandbox.runtime.served import classes_of
 
 
 def call_in_process(
-    signature: Signature, config: Mapping[str, Any], given: Any, source: Source, step: Step
+    signature: Signature,
+    config: Mapping[str, Any],
+    given: Any,
+    source: Source,
+    step: Step,
+    own_imports: list[str],
 ) -> Awaitable[Outcome | Fault]:
     """Encodes the values at once. Later, another thread may read `source`."""
     named = {}
@@ -55,6 +60,7 @@ def call_in_process(
         redaction.known_secrets(),
         _log_levels(),
         files,
+        own_imports,
     )
     with classes_of([signature.module.edition]):
         context = copy_context()

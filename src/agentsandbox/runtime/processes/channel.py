@@ -37,6 +37,8 @@ class Request(NamedTuple):
     log_levels: dict[str, int]
     sources: dict[str, tuple[Path, bytes]]
     """The files of `imports` that this worker has not been sent yet."""
+    own_imports: list[str]
+    """The paths of those that the step's own pipelines list."""
 
 
 class Closed(Exception):

@@ -99,6 +99,7 @@ def _follow_parent(request: Request) -> None:
     sys.path[:] = dict.fromkeys([*request.search_path, *sys.path])
     sys.argv[:] = request.arguments
     sources.files |= request.sources
+    sources.own = request.own_imports
     for secret in request.secrets:
         redaction.remember_secret(secret, passing=True)
     for name, level in request.log_levels.items():

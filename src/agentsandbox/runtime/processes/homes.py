@@ -141,6 +141,8 @@ class _Sources:
 
     def __init__(self) -> None:
         self.files: dict[str, tuple[Path, bytes]] = {}
+        self.own: list[str] = []
+        """The paths that the present step's pipelines list. The rest are other pipelines'."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -150,11 +152,13 @@ class _Sources:
         file = str(self.files[name][0])
         return spec_from_file_location(name, file, loader=_SourceLoader(name, file))
 
-    def import_all(self) -> None:
-        """For what one file defines and another registers. Some belong to other pipelines."""
-        for name in self.files:
-            with suppress(Exception):
-                importlib.import_module(name)
+    def import_own(self) -> None:
+        """For what one file defines and another registers."""
+        own = {Path(path).resolve() for path in self.own}
+        for name, (path, _) in self.files.items():
+            if path in own:
+                with suppress(Exception):
+                    importlib.import_module(name)
 
 
 class _SourceLoader(SourceFileLoader):

@@ -37,7 +37,7 @@ def unpack(
         return decode(data)
     except DataError:
         with importing():
-            sources.import_all()
+            sources.import_own()
         return decode(data)
 
 
@@ -61,7 +61,7 @@ def find_target(
         # A closure or a lambda is found only if importing a file registers it again.
         origin = loaded.__name__ if loaded else ""
         if not (entry := _registered(origin, name, qualname, line)):
-            sources.import_all()
+            sources.import_own()
             entry = _registered(origin, name, qualname, line)
     if entry:
         return entry.target

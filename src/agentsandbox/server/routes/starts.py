@@ -97,6 +97,7 @@ async def start_batch(
     request: Request,
     name: InPath,
     format: Format = "csv",
+    encoding: Annotated[Text, Query(description="Such as `gbk`. It is never guessed.")] = "utf-8",
     key: Annotated[Text | None, Query(description="A column that must not repeat.")] = None,
     input: Annotated[str, Query(description="A JSON object that goes to every row.")] = "{}",
     limit: Annotated[int | None, Query(ge=1, le=LARGEST)] = None,
@@ -113,10 +114,13 @@ async def start_batch(
         await _save(request, file := Path(folder, f"rows.{format}"))
 
         def start() -> Awaitable[RunHandle]:
-            return orchestrator.start_each(file, key=key, input=shared, run_id=named, limit=limit)
+            return orchestrator.start_each(
+                file, key=key, input=shared, run_id=named, limit=limit, encoding=encoding
+            )
 
         def planned() -> Awaitable[Run]:
-            return batch_run(orchestrator.library, file, key, shared, named, limit, None)
+            library, reads = orchestrator.library, orchestrator.analysis.columns()
+            return batch_run(library, file, key, shared, named, limit, None, reads, encoding)
 
         try:
             return await _once(parts, named, start, planned, wait, go_on)

@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr
 
 from agentsandbox.errors import ConfigError, Problem
 from agentsandbox.modules.base import ModuleConfig
-from agentsandbox.modules.builtin.extras import lacking_extra
+from agentsandbox.modules.builtin.extras import lacking_extra, loaded
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
 from agentsandbox.templates import Template
@@ -49,6 +49,8 @@ async def sql_executor(config: SqlConfig, step: Step) -> Any:
     text = config.url.get_secret_value() if config.url else step.secrets.get("DATABASE_URL", "")
     name = hashlib.sha256(f"{step.folder}\0{text}".encode()).hexdigest()
     step.resource(f"sql_executor needs {name}", lambda: _require(text))
+    for library in ("agentsandbox.modules.builtin.sql.transaction", *_libraries(text)):
+        await loaded(library, "`sql_executor`", "sql")
 
     from agentsandbox.modules.builtin.sql.database import open_database, parse_url
     from agentsandbox.modules.builtin.sql.execution import Query
@@ -59,6 +61,14 @@ async def sql_executor(config: SqlConfig, step: Step) -> Any:
     query = Query.of(config.query, config.params, database.dialect, config.max_rows)
     barrier = None if config.idempotent else step.point_of_no_return
     return await Transaction(database, query, barrier).run()
+
+
+def _libraries(url: str) -> tuple[str, ...]:
+    """What SQLAlchemy would import on the event loop, as it makes the engine."""
+    for scheme, driver in _DRIVERS.items():
+        if url.startswith(scheme):
+            return driver, f"sqlalchemy.dialects.{'postgresql' if driver == 'psycopg' else 'mysql'}"
+    return ("sqlalchemy.dialects.sqlite",)
 
 
 def _require(url: str) -> None:

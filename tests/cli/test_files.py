@@ -1,0 +1,78 @@
+"""The commands on files as people save them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+SAY = "modules: [{id: s, type: set, config: {said: '{{ text }}'}}]"
+
+
+def save(name, text, encoding="utf-8"):
+    Path(name).write_bytes(text.encode(encoding))
+
+
+def results(name="out.jsonl"):
+    return [json.loads(line) for line in Path(name).read_text("utf-8").splitlines()]
+
+
+def test_encoding_reads_gbk_and_nothing_is_guessed(cli):
+    save("say.yaml", SAY)
+    save("rows.csv", "text\n很慢\n", "gbk")
+    words = ("say.yaml", "--each", "rows.csv")
+    assert "--encoding" in cli("run", *words).stderr
+    assert cli("check", *words, "--encoding", "gbk").exit_code == 0
+    assert cli("run", *words, "--encoding", "gbk", "--out", "out.jsonl").exit_code == 0
+    assert results()[0]["said"] == "很慢"
+
+
+def test_a_review_sheet_may_come_back_in_gbk_with_a_decimal_comma(cli):
+    save(
+        "ask.yaml", "modules: [{id: h, type: human, config: {ask: x, fields: {a: str, b: float}}}]"
+    )
+    cli("run", "ask.yaml", "--id", "r")
+    [question] = json.loads(cli("inbox", "--json").stdout)
+    save("sheet.csv", f"question;a;b\n{question['id']};同意;12,5\n", "gbk")
+    assert cli("answer", "--from", "sheet.csv", "--encoding", "gbk").exit_code == 0
+    assert json.loads(cli("resume", "r").stdout) == {"a": "同意", "b": 12.5}
+
+
+def test_the_header_holds_the_columns_that_are_read_though_none_is_declared(cli):
+    save("say.yaml", SAY)
+    save("rows.csv", "Exported by,Ann\nID, TEXT \n1,slow\n")
+    assert cli("run", "say.yaml", "--each", "rows.csv", "--out", "out.jsonl").exit_code == 0
+    assert [row["said"] for row in results()] == ["slow"]
+
+
+def test_a_column_keeps_its_name_beside_a_key_that_a_step_writes(cli):
+    save(
+        "p.yaml", "{imports: [steps.py], output: '{{ doubled }}', modules: [{id: d, type: double}]}"
+    )
+    save("rows.jsonl", '{"N": 2, "Doubled": "old"}')
+    assert cli("run", "p.yaml", "--each", "rows.jsonl", "--out", "out.jsonl").exit_code == 0
+    assert results()[0]["Doubled"] == "old"
+
+
+@pytest.mark.parametrize("cells", ["12,5\n1.200", "1.200\n12,5"])
+def test_a_point_is_not_taken_for_decimals_among_decimal_commas(cli, cells):
+    save("p.yaml", "{inputs: {x: float}, modules: [{id: a, type: logger}]}")
+    save("rows.csv", f"x\n{cells}\n")
+    done = cli("run", "p.yaml", "--each", "rows.csv")
+    assert done.exit_code == 2 and 'rows.csv:3: "1.200" is ambiguous' in done.stderr
+
+
+def test_curly_quotes_around_a_variable_are_named(cli):
+    save(".env", 'PASTED=“abc”\nMEANT="“abc”"\n')
+    for name in ("PASTED", "MEANT"):
+        save(f"{name}.yaml", SAY.replace("text", f"env.{name}"))
+    assert "PASTED is in curly quotes" in cli("run", "PASTED.yaml").stderr
+    assert json.loads(cli("run", "MEANT.yaml").stdout) == {"said": "“abc”"}
+
+
+def test_an_out_that_is_refused_is_not_remembered(cli):
+    save("rows.csv", rows := "n,run_status\n1,failed\n2,failed\n")
+    cli("run", "double.yaml", "--each", "rows.csv", "--id", "r", "--limit", "1")
+    assert cli("resume", "r", "--out", "rows.csv").exit_code == 2
+    assert Path("calls").read_text().split() == ["1"]
+    assert cli("resume", "r").exit_code == 0
+    assert Path("rows.csv").read_text() == rows
