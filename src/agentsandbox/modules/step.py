@@ -13,7 +13,8 @@ from agentsandbox.modules.environment import Variables
 from agentsandbox.modules.resources import resource
 from agentsandbox.modules.usage import Usage
 from agentsandbox.observe import tracing
-from agentsandbox.observe.redaction import mask_record
+from agentsandbox.observe.pieces import masked_after
+from agentsandbox.observe.redaction import has_secrets, mask_record
 
 if TYPE_CHECKING:
     from agentsandbox.stores import Store
@@ -86,6 +87,7 @@ class Step:
     _store: "Store | None" = field(default=None, repr=False)
     _cipher: Cipher | None = field(default=None, repr=False)
     _checked_at: float | None = field(default=None, repr=False)
+    _emitted: str = field(default="", repr=False)
 
     @property
     def key(self) -> str:
@@ -119,6 +121,8 @@ class Step:
     def emit(self, data: Any) -> None:
         """Stream a value to whoever follows the run's events. It is not stored."""
         if self._listener:
+            if type(data) is str and has_secrets():
+                data, self._emitted = masked_after(self._emitted, data)
             self._listener(self.path, data)
 
     def check_budget(self, model: str = "", *, priced: bool = True) -> None:

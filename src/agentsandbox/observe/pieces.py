@@ -1,9 +1,13 @@
-"""Text that comes in pieces, cut anew so that masking each piece masks the whole."""
+"""Text that comes in pieces, any one of which may hold only a part of a secret."""
 
 from collections.abc import Callable
+from itertools import groupby
 
 from agentsandbox.observe.personal import personal
-from agentsandbox.observe.redaction import all_spellings, has_secrets
+from agentsandbox.observe.redaction import MASK, all_spellings, has_secrets
+
+# Many a secret begins with `https://`, and so does much else.
+_MOST_SHOWN = 8
 
 
 class Pieces:
@@ -40,6 +44,24 @@ class Pieces:
                     return start
                 start = text.find(secret[0], start + 1, cut)
         return cut
+
+
+def masked_after(earlier: str, piece: str) -> tuple[str, str]:
+    """For a piece that can be neither held back nor cut: it loses what goes on with a secret.
+
+    Also gives the `earlier` text for the next call.
+    """
+    text, hidden, longest = earlier + piece, set[int](), 1
+    for secret in all_spellings():
+        head, longest = secret[: min(len(secret) // 2, _MOST_SHOWN) + 1], max(longest, len(secret))
+        start = -1
+        while (start := text.find(head, start + 1)) >= 0:
+            if secret.startswith(found := text[start : start + len(secret)]):
+                hidden.update(range(start - len(earlier), start - len(earlier) + len(found)))
+    if hidden:
+        runs = groupby(enumerate(piece), lambda each: each[0] in hidden)
+        piece = "".join(MASK if gone else "".join(char for _, char in run) for gone, run in runs)
+    return piece, text[-longest:]
 
 
 def _paired(text: str) -> str:
