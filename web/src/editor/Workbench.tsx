@@ -36,7 +36,9 @@ export function Workbench({ name, draft, mayEdit, showsYaml }: Props) {
   const now = useDraft(draft);
   const { outline, reading } = now;
   const catalogue = useCatalogue();
-  const checked = useFindings(name, now, mayEdit);
+  // A new pipeline does not open with an error for having no nodes.
+  const checks = mayEdit && (now.canUndo || outline.nodes.length > 0 || !!reading.error);
+  const checked = useFindings(name, now, checks);
   const [selected, setSelected] = useState<string | null>(null);
   const [tab, setTab] = useState<Tab>(mayEdit ? "modules" : "pipeline");
   const select = useCallback(
@@ -91,7 +93,7 @@ export function Workbench({ name, draft, mayEdit, showsYaml }: Props) {
           )
         )}
       </div>
-      <Source draft={draft} node={node} checked={mayEdit ? checked : undefined} onSelect={select} />
+      <Source draft={draft} node={node} checked={checks ? checked : undefined} onSelect={select} />
     </div>
   );
 }

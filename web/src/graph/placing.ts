@@ -62,17 +62,33 @@ function rows(sizes: Map<string, Size>, links: Link[]): Placed {
   );
   const width = widths.reduce((a, b) => Math.max(a, b), 0);
   const boxes = new Map<string, Box>();
+  const lineOf = new Map<string, number>();
   let y = 0;
   lines.forEach((line, index) => {
     let [x, height] = [(width - (widths[index] ?? 0)) / 2, 0];
     for (const [, [id, size]] of line) {
       boxes.set(id, { ...size, x, y });
+      lineOf.set(id, index);
       x += size.width + GAP.x;
       height = Math.max(height, size.height);
     }
     y += height + GAP.y;
   });
-  return { width, height: y - GAP.y, boxes, bends: new Map() };
+  // A link that passes rows runs between two columns, where it shares one line with many others.
+  const bends = new Map<string, Point[]>();
+  for (const { id, source, target } of links) {
+    const [from, to] = [boxes.get(source), boxes.get(target)];
+    const [first = 0, last = 0] = [lineOf.get(source), lineOf.get(target)];
+    if (!from || !to || last - first < 2) continue;
+    // Two lanes, or the links that leave a column would seem to join those that enter it.
+    const gathers = (widths[first] ?? 0) > (widths[last] ?? 0);
+    const x = gathers ? from.x + from.width + GAP.x / 3 : to.x - GAP.x / 3;
+    bends.set(id, [
+      { x, y: from.y + from.height + GAP.y / 2 },
+      { x, y: to.y - GAP.y / 2 },
+    ]);
+  }
+  return { width, height: y - GAP.y, boxes, bends };
 }
 
 /** The longest way to each node. A cycle is entered at its first node that has been reached. */

@@ -16,6 +16,7 @@ import {
   TypedFields,
   valuesOf,
 } from "../ui";
+import "./pipelines.css";
 import { useT } from "./strings";
 
 const FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl"] as const;
@@ -109,7 +110,13 @@ function Upload({ fields }: { fields: Schemas["FormField"][] }) {
   return (
     <>
       <Field label={t.file} hint={t.fileHint(columns.join(", "))}>
-        <input name="file" type="file" required accept={FORMATS.map((each) => `.${each}`).join()} />
+        <input
+          name="file"
+          className="upload"
+          type="file"
+          required
+          accept={FORMATS.map((each) => `.${each}`).join()}
+        />
       </Field>
       <Field label={t.limit}>
         <input name="limit" type="number" min={1} placeholder={t.allRows} />

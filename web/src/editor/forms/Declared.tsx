@@ -59,7 +59,7 @@ function Declaration({ name, all }: { name: string; all: Bound }) {
   };
   return (
     <div className="form-card" role="group" aria-label={name}>
-      <div className="form-line">
+      <div className="form-line form-declaration">
         <KeyName name={name} {...all} />
         <select
           aria-label={t.type}
