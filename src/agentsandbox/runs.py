@@ -115,10 +115,8 @@ class Runs(StoredRuns):
         from agentsandbox.runtime.inspection.standins import readable
         from agentsandbox.runtime.redoing import forked
 
-        named, options = (
-            new_run_id is not None,
-            Options(None, await self._out_path(run_id, out), wait),
-        )
+        named = new_run_id is not None
+        options = Options(None, await self._out_path(run_id, out), wait)
         new_run_id = check_id(new_run_id) if named else new_id()
         history, edit = await read_history(self.store, run_id), _loaded(pipeline)
 
