@@ -101,6 +101,8 @@ def dump_redis(url: str, name: str) -> list[str]:
                     verb, parts = "SET", [client.get(key)]
                 case b"list":
                     verb, parts = "RPUSH", client.lrange(key, 0, -1)
+                case b"set":
+                    verb, parts = "SADD", sorted(client.smembers(key))
                 case b"hash":
                     verb, parts = "HSET", [x for pair in client.hgetall(key).items() for x in pair]
                 case b"zset":

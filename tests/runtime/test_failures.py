@@ -219,3 +219,18 @@ async def test_a_thread_that_has_timed_out_keeps_its_slot_until_it_ends(limit):
     settings = f"concurrency: {limit}, timeout: 0.3, on_error: continue"
     await run(f"[{{id: a, type: stuck, for_each: [1, 2], {settings}}}]")
     assert seen == ["start 1", "end 1", "start 2", "end 2"]
+
+
+async def test_a_thread_that_never_ends_does_not_hang_the_run(monkeypatch, caplog):
+    monkeypatch.setattr("agentsandbox.runtime.supervisor._STRAY_SECONDS", 0.1)
+    over = threading.Event()
+
+    @module
+    def stuck(item):
+        return item if item == 2 else over.wait()
+
+    settings = "concurrency: 1, timeout: 0.3, on_error: continue"
+    context = await run(f"[{{id: a, type: stuck, for_each: [1, 2], {settings}}}]")
+    over.set()
+    assert context["a_output"] == [None, 2]
+    assert "no longer counts towards limits" in caplog.text

@@ -24,8 +24,8 @@ _STILL_RUNNING = (
     "it timed out, and its thread was still running when the retry was due. "
     'Use "run_in: process" for work that may have to be killed'
 )
-_KEEPS_SLOT = (
-    'Step "%s" was stopped, but its thread still runs, and keeps its slot until it ends. '
+_GIVES_UP_SLOT = (
+    'Step "%s" was stopped %d s ago. Its thread still runs, but no longer counts towards limits. '
     'Use "run_in: process" for work that may have to be killed.'
 )
 _STRAY_SECONDS = 30
@@ -176,18 +176,19 @@ class Supervisor:
         attempt.over = True
         del self.attempts[attempt.step]
 
-        def warn() -> None:
-            if not settled.done():
-                _logger.warning(_KEEPS_SLOT, path)
-
-        warning = self.loop.call_later(_STRAY_SECONDS, warn)
-
         def release() -> None:
-            warning.cancel()
+            thread.on_end = None
+            patience.cancel()
             limits.release(attempt)
             limits.claimant.wake()
 
-        thread.on_end = release
+        def give_up() -> None:
+            if not settled.done():
+                _logger.warning(_GIVES_UP_SLOT, path, _STRAY_SECONDS)
+                release()
+
+        # A thread that never ends must not hang the run.
+        patience, thread.on_end = self.loop.call_later(_STRAY_SECONDS, give_up), release
 
     def close(self) -> None:
         for attempt in list(self.attempts.values()):
