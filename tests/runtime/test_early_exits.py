@@ -124,6 +124,17 @@ async def test_an_abort_that_came_first_stands_until_the_run_is_retried():
     assert (await pipeline.runs.show("r")).info.status == "succeeded"
 
 
+async def test_a_step_that_failed_before_it_began_can_be_forked_beside_a_later_end():
+    pipeline = build("""
+    - {id: stop, type: quote, input: 2, end: true}
+    - {id: before, type: nap, next: bad}
+    - {id: bad, type: set, config: {share: "{{ 1 / n }}"}, end: true}
+    """)
+    with pytest.raises(RunFailed):
+        await pipeline.run({"n": 0}, run_id="r")
+    assert (await (await pipeline.runs.fork("r", "bad", {"n": 2})).result())["share"] == 0.5
+
+
 QUOTES = "{reducers: {log: append}, modules: [{id: q, type: quote, for_each: items, %s}]}"
 
 

@@ -95,7 +95,11 @@ def _independent_events(
             yield replace(event, inherited=True)
         elif isinstance(event, Budgeted):
             yield event
-        if not (step := replaying.step_of(event)) or isinstance(event, Cancelled):
+        step = replaying.step_of(event)
+        if not step and isinstance(event, Failed) and event.path == path:
+            # A void failure may be its only event, and still marks when its rivals had ended.
+            step = replaying.run.machine.steps.get(path)
+        if not step or isinstance(event, Cancelled):
             continue
         # The pipeline's `output` comes after every step.
         if isinstance(event, Succeeded) and not event.path:
