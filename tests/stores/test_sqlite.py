@@ -1,6 +1,7 @@
 import asyncio
 import sqlite3
 import stat
+import threading
 from contextlib import closing
 
 import pytest
@@ -138,3 +139,13 @@ async def test_migrations_run_in_order(store, path, monkeypatch):
     monkeypatch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS + later)
     await store.runs()
     assert execute(path, "SELECT * FROM later") == [(1,)]
+
+
+async def test_closing_ends_its_thread_and_it_can_be_used_again(path):
+    base = database.Database(path, "url")
+    for _ in range(2):
+        thread = await base.write(lambda db: threading.current_thread(), large=True)
+        assert thread is not threading.current_thread()
+        await base.close()
+        await asyncio.to_thread(thread.join, 30)
+        assert not thread.is_alive()

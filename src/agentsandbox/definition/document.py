@@ -2,11 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 from agentsandbox.errors import PipelineError, Problem
+from agentsandbox.values.sizes import (
+    KEEP_IN_A_FILE,
+    TOO_LARGE,
+    UNMEASURED,
+    Allowance,
+    Large,
+    copy_if_it_fits,
+    take,
+)
 
 Where = tuple[str | int, ...]
 """The keys and positions that lead to a part of a document, such as `("modules", 3, "next")`."""
@@ -14,6 +24,7 @@ Where = tuple[str | int, ...]
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
+MAX_NODES = 1_000_000
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
@@ -86,21 +97,34 @@ def repeated_key(key: object, name: str, line: int, first_line: int) -> Problem:
     )
 
 
-def private_copy(value: Any, depth: int = 1) -> Any:
+def private_copy(value: Any) -> Any:
     """A deep copy in plain dicts and lists, several times faster than `deepcopy`."""
+    with suppress(Large):
+        return _copy(value, 1, [UNMEASURED])
+    try:
+        return copy_if_it_fits(value, lambda left: _copy(value, 1, left))
+    except Large:
+        raise PipelineError(Problem(f"the pipeline {TOO_LARGE}.", KEEP_IN_A_FILE)) from None
+    except RecursionError:
+        raise PipelineError(too_deep(None)) from None
+
+
+def _copy(value: Any, depth: int, left: Allowance) -> Any:
     kind = type(value)
     if kind in _SCALARS:
         return value
     if depth > MAX_DEPTH:
         raise PipelineError(too_deep(None))
     if kind is dict or (isinstance(value, Mapping) and kind not in (Counter, defaultdict)):
+        take(left, len(value))
         copy = dict(value)
         for key, item in copy.items():
             if type(item) not in _SCALARS:
-                copy[key] = private_copy(item, depth + 1)
+                copy[key] = _copy(item, depth + 1, left)
         return copy
     if kind is tuple or isinstance(value, list):
-        items = [private_copy(item, depth + 1) for item in value]
+        take(left, len(value))
+        items = [_copy(item, depth + 1, left) for item in value]
         return tuple(items) if kind is tuple else items
     try:
         return deepcopy(value)

@@ -142,7 +142,8 @@ def _timeout(value: Any) -> float:
 def _rate(value: Any) -> dict[str, float]:
     if isinstance(value, str) and (match := _RATE.fullmatch(value)):
         count, period = float(match[1]), float(match[2] or 1) * _SECONDS[match[3]]
-        if count and period:
+        # A number of hundreds of digits is read as infinity, or as zero.
+        if count and 0 < period / count < 1e18:
             return {"count": count, "period": period}
     raise Mistake("is not a rate", "Write a count per time, such as 100/s, 20/min or 5/10s.")
 

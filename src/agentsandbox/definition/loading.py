@@ -8,7 +8,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentsandbox.definition.document import Document, Where, private_copy
+from agentsandbox.definition.document import MAX_NODES, Document, Where, private_copy
 from agentsandbox.definition.links import missing_targets
 from agentsandbox.definition.model import PipelineSpec
 from agentsandbox.definition.reading import parse, read_text
@@ -107,6 +107,10 @@ def define(
     provenance: "Provenance | None" = None,
 ) -> Definition:
     """Check a document that the caller gives up."""
+    if not document.checked and _nodes_in(document.value) > MAX_NODES:
+        cause = f"the pipeline has more than {MAX_NODES:,} nodes."
+        remedy = 'Repeat a node with "for_each" or a loop, in place of writing it out each time.'
+        raise PipelineError(document.problem(("modules",), cause, remedy))
     file = Path(file).resolve() if file else None
     folder = Path(folder).resolve() if folder else file.parent if file else Path.cwd()
     spec = read_pipeline(document, file.stem if file else "pipeline", folder)
@@ -117,6 +121,14 @@ def define(
     if problems:
         raise PipelineError(*sorted(problems, key=lambda problem: problem.line or 0))
     return definition
+
+
+def _nodes_in(written: Any) -> int:
+    """Of a pipeline or a node whose shape is yet to be checked."""
+    nodes = written.get("modules") if type(written) is dict else None
+    if not isinstance(nodes, list | tuple):
+        return 0
+    return len(nodes) + sum([_nodes_in(n) for n in nodes if type(n) is dict and "modules" in n])
 
 
 @contextmanager

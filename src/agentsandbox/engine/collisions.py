@@ -59,6 +59,9 @@ def _standing(writes: list[Write]) -> dict[Path, list[_Part]]:
     overwritten: dict[Path, list[int]] = {}
     standing: dict[Path, list[_Part]] = {}
     for write in reversed(writes):
+        # Or each join in a chain of diamonds would go through the writes of all before it.
+        if (whole := overwritten.get(())) and whole[0] <= writes[0].label <= write.label < whole[1]:
+            break
         for path, (author, value) in reversed(write.all_parts().items()):
             for prefix in prefixes(path):
                 if prefix in overwritten and sees(overwritten[prefix], write.label):

@@ -26,7 +26,7 @@ from agentsandbox.engine.steps import (
 from agentsandbox.errors import AgentSandboxError
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.usage import Usage
-from agentsandbox.runtime import clock, controls
+from agentsandbox.runtime import clock, controls, runaway
 from agentsandbox.runtime.alarms import Alarms
 from agentsandbox.runtime.attempts import Attempt
 from agentsandbox.runtime.failures import Fault
@@ -207,6 +207,13 @@ class Driver:
 
     def time_out(self) -> None:
         self._act(self.supervisor.time_out, self.time_out)
+
+    def check_size(self) -> None:
+        if runaway.excess(self.recorder):
+            # Not now, since an attempt may be in the middle of suspending.
+            self.supervisor.loop.call_soon(
+                lambda: self.stopped or self._act(runaway.stop, self.recorder)
+            )
 
     def notice_idle(self) -> None:
         if self.machine.ending or (

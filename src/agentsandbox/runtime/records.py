@@ -19,6 +19,8 @@ from agentsandbox.values import decode, encode
 
 HEADER, ROWS, EVENTS, REVISION = b"H", b"R", b"E", b"V"
 FORMAT = 1
+_MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError)
+"""What taking a record apart raises if it decodes, but to the wrong shape."""
 
 _EVENTS: dict[int, type[Event]] = {
     0: events.Started,
@@ -75,12 +77,22 @@ class Revision:
     """The file that a batch's rows go to from now on."""
 
 
+def _damaged(error: Exception) -> StoreError:
+    return StoreError(
+        f"A record of the run is damaged ({error!r}). Restore the store from a backup. "
+        "If a newer AgentSandbox wrote it, upgrade this one."
+    )
+
+
 def pack_revision(revision: Revision) -> bytes:
     return REVISION + encode([revision.void, revision.sources, revision.input, revision.out])
 
 
 def unpack_revision(record: bytes) -> Revision:
-    return Revision(*decode(record[1:]))
+    try:
+        return Revision(*decode(record[1:]))
+    except _MISSHAPEN as error:
+        raise _damaged(error) from error
 
 
 def pack_header(header: Header) -> bytes:
@@ -89,14 +101,17 @@ def pack_header(header: Header) -> bytes:
 
 
 def unpack_header(record: bytes, run_id: str) -> Header:
-    version, *parts = decode(record[1:])
-    if version > FORMAT:
-        raise StoreError(
-            f'Run "{run_id}" has format {version}, and this AgentSandbox reads up to {FORMAT}. '
-            "Upgrade it."
-        )
-    header = Header(*parts)
-    header.origin = header.origin and Origin(*header.origin)
+    try:
+        version, *parts = decode(record[1:])
+        if version > FORMAT:
+            raise StoreError(
+                f'Run "{run_id}" has format {version}, and this AgentSandbox reads up to '
+                f"{FORMAT}. Upgrade it."
+            )
+        header = Header(*parts)
+        header.origin = header.origin and Origin(*header.origin)
+    except _MISSHAPEN as error:
+        raise _damaged(error) from error
     return header
 
 
@@ -118,10 +133,13 @@ def pack_events(happened: Iterable[Event]) -> bytes:
 
 
 def unpack_events(record: bytes, strict: bool = True) -> Iterator[Event]:
-    for code, *values in decode(unseal(record[1:], strict)):
-        if code not in _EVENTS:
-            raise StoreError("The run was written by a newer AgentSandbox. Upgrade this one.")
-        event = _EVENTS[code](*values)
-        if type(event) is Succeeded and event.patches:
-            event.patches = dict(event.patches)
-        yield event
+    try:
+        for code, *values in decode(unseal(record[1:], strict)):
+            if code not in _EVENTS:
+                raise StoreError("The run was written by a newer AgentSandbox. Upgrade this one.")
+            event = _EVENTS[code](*values)
+            if type(event) is Succeeded and event.patches:
+                event.patches = dict(event.patches)
+            yield event
+    except _MISSHAPEN as error:
+        raise _damaged(error) from error

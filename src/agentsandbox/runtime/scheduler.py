@@ -36,6 +36,9 @@ class Work(Protocol):
 
     def time_out(self) -> None: ...
 
+    def check_size(self) -> None:
+        """Called when a slice ends or an attempt suspends, so that quick steps do not pay."""
+
     def notice_idle(self) -> None: ...
 
     def crash(self, error: BaseException) -> None: ...
@@ -153,6 +156,7 @@ class Scheduler:
             # The slice begins here, or a long run of commands would leave no time for attempts.
             until = until or now + _SLICE_SECONDS
             if now >= until:
+                work.check_size()
                 return
             if not ready:
                 if not more:
@@ -187,6 +191,7 @@ class Scheduler:
     def _relieve(self, carrier: _Carrier, attempt: Attempt) -> None:
         carrier.relieved = carrier.spent = True
         self._on_duty -= 1
+        self._work.check_size()
         if (now := self._loop.time()) - attempt.woke > STALL_SECONDS:
             self._supervisor.stalled(attempt, now)
         if attempt.deadline is not None and not attempt.over:

@@ -6,6 +6,16 @@ from agentsandbox.errors import DataError
 from agentsandbox.values.kinds import SCALARS, Unstorable
 from agentsandbox.values.refusals import Refusal, TooDeep, a_type, unsupported
 from agentsandbox.values.registry import kind_of
+from agentsandbox.values.sizes import (
+    KEEP_IN_A_FILE,
+    PER_CONTAINER,
+    TOO_LARGE,
+    UNMEASURED,
+    Allowance,
+    Large,
+    copy_if_it_fits,
+    take,
+)
 
 MAX_DEPTH = 200
 """The most levels of nesting in a value. A tuple, a set or an object counts as two or three."""
@@ -35,25 +45,37 @@ def snapshot(value: Any, where: str = "the value") -> Any:
     """
     cls = type(value)
     try:
-        if cls is dict:
-            return _copy_dict(value, MAX_DEPTH)
-        return value if cls in SCALARS else _copy(value, MAX_DEPTH)
+        try:
+            if cls is dict:
+                return _copy_dict(value, MAX_DEPTH, [UNMEASURED])
+            return value if cls in SCALARS else _copy(value, MAX_DEPTH, [UNMEASURED])
+        except Large:
+            pass
+        return _copy_large(unwrap(value))
+    except Large:
+        raise DataError(f"{where} {TOO_LARGE}. {KEEP_IN_A_FILE}") from None
     except Refusal as refusal:
         raise refusal.error(where) from refusal.__cause__
     except RecursionError:
         raise DataError(f"{where} is nested too deeply to copy from here. Flatten it.") from None
 
 
-def _copy(value: Any, room: int) -> Any:
+def _copy_large(value: Any) -> Any:
+    return copy_if_it_fits(value, lambda left: _copy(value, MAX_DEPTH, left))
+
+
+def _copy(value: Any, room: int, left: Allowance) -> Any:
     cls = type(value)
-    if cls is dict:
-        return _copy_dict(value, room)
-    if cls is list:
-        return _copy_list(value, room)
-    return value if cls in SCALARS else _copy_object(value, room)
+    if cls is not dict and cls is not list:
+        return value if cls in SCALARS else _copy_object(value, room, left)
+    # This is `take`, without the call.
+    left[0] = rest = left[0] - len(value) - PER_CONTAINER
+    if rest < 0:
+        raise Large
+    return _copy_dict(value, room, left) if cls is dict else _copy_list(value, room, left)
 
 
-def _copy_dict(value: dict[Any, Any], room: int) -> dict[Any, Any]:
+def _copy_dict(value: dict[Any, Any], room: int, left: Allowance) -> dict[Any, Any]:
     if not room:
         raise TooDeep(MAX_DEPTH)
     copy = value.copy()
@@ -64,35 +86,35 @@ def _copy_dict(value: dict[Any, Any], room: int) -> dict[Any, Any]:
         return copy
     for key in copy:
         if type(key) is not str and type(key) not in SCALARS:
-            return _copy_keyed_dict(value, room)
+            return _copy_keyed_dict(value, room, left)
     for key, item in copy.items():
         if type(item) not in SCALARS:
             try:
-                copy[key] = _copy(item, room - 1)
+                copy[key] = _copy(item, room - 1, left)
             except Refusal as refusal:
                 refusal.inside(value, key)
                 raise
     return copy
 
 
-def _copy_keyed_dict(value: dict[Any, Any], room: int) -> dict[Any, Any]:
+def _copy_keyed_dict(value: dict[Any, Any], room: int, left: Allowance) -> dict[Any, Any]:
     """Copy a dict whose keys need copying too."""
     copy = {}
     for key, item in list(value.items()):
         try:
-            new_key = _copy(key, room - 1)
+            new_key = _copy(key, room - 1, left)
         except Refusal as refusal:
             refusal.inside_key()
             raise
         try:
-            copy[new_key] = _copy(item, room - 1)
+            copy[new_key] = _copy(item, room - 1, left)
         except Refusal as refusal:
             refusal.inside(value, key)
             raise
     return copy
 
 
-def _copy_list(value: list[Any], room: int) -> list[Any]:
+def _copy_list(value: list[Any], room: int, left: Allowance) -> list[Any]:
     if not room:
         raise TooDeep(MAX_DEPTH)
     copy = value.copy()
@@ -100,11 +122,12 @@ def _copy_list(value: list[Any], room: int) -> list[Any]:
         if SCALARS.issuperset(map(type, copy)):
             return copy
         if room > 1 and _is_table(copy):
+            take(left, sum(map(len, copy)) + PER_CONTAINER * len(copy))
             return list(map(dict.copy, copy))
     for index, item in enumerate(copy):
         if type(item) not in SCALARS:
             try:
-                copy[index] = _copy(item, room - 1)
+                copy[index] = _copy(item, room - 1, left)
             except Refusal as refusal:
                 refusal.inside(value, index)
                 raise
@@ -122,26 +145,26 @@ def _is_table(rows: list[Any]) -> bool:
     return True
 
 
-def _copy_object(value: Any, room: int) -> Any:
+def _copy_object(value: Any, room: int, left: Allowance) -> Any:
     cls = type(value)
     kind = kind_of(cls)
     if kind is None:
         if isinstance(value, View):
-            return _copy(value._target, room)
+            return _copy(value._target, room, left)
         raise unsupported(value)
     if kind.atomic:
         return value
     if not room:
         raise TooDeep(MAX_DEPTH)
     try:
-        return kind.join(cls, _copy(kind.split(value), room - 1))
+        return kind.join(cls, _copy(kind.split(value), room - 1, left))
     except Refusal as refusal:
         refusal.inside_object(value, kind)
         raise
     except Unstorable as problem:
         cause = f"is {a_type(value)} {problem.reason}, which cannot be stored"
         raise Refusal(cause, problem.remedy) from None
-    except RecursionError:
+    except (RecursionError, Large):
         raise
     except Exception as error:
         cause = f"is {a_type(value)}, and copying it raised {error!r}"

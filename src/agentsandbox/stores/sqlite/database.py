@@ -26,14 +26,18 @@ LONG_WAIT = 5.0
 _log = logging.getLogger("agentsandbox.store")
 
 
+def _own_thread() -> ThreadPoolExecutor:
+    """Not the loop's own executor, which users' blocking steps can fill. It starts on first use."""
+    return ThreadPoolExecutor(1, "agentsandbox-store")
+
+
 class Database:
     def __init__(self, path: Path, url: str) -> None:
         self._path, self._url = path, url
         self._lock = threading.RLock()
         self._db: sqlite3.Connection | None = None
         self._disconnect: Callable[[], object] = lambda: None
-        # Not the loop's own executor, which users' blocking steps can fill.
-        self._thread = ThreadPoolExecutor(1, "agentsandbox-store")
+        self._thread = _own_thread()
         self._flush_seconds = 0.0
 
     def is_absent(self) -> bool:
@@ -87,6 +91,8 @@ class Database:
         with self._lock:
             self._disconnect()
             self._db = None
+            # The old one ends once it is dropped. A shutdown would refuse a call on its way to it.
+            self._thread = _own_thread()
 
     def _note_flush(self, seconds: float) -> None:
         # Capped, so that one hiccup does not pass for a slow disk.
