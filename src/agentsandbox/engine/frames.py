@@ -161,7 +161,9 @@ class Frame:
         return self._after([source for source in sources if source])
 
     def _after(self, nodes: Sequence[Node]) -> View:
-        return union(including(self.view_of(node) or (), node.label) for node in nodes)
+        views = [including(self.view_of(node) or (), node.label) for node in nodes]
+        # Each race leaves a gap in the views after it, so sorting them would add up in a chain.
+        return views[0] if len(views) == 1 else union(views)
 
     def _cancel(self, race: Node, ready: Ready) -> list[Node]:
         """Cancels the nodes that feed nothing but races which are already decided."""
