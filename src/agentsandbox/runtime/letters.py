@@ -78,8 +78,8 @@ def new_token(prefix: str) -> str:
 def sender(by: str | None) -> str:
     try:
         return by or getpass.getuser()
-    except (KeyError, OSError):
-        # A container may run under a user id that has no name.
+    except (KeyError, OSError, ImportError):
+        # A container's user id may have no name. With USERNAME unset, Windows has no `pwd` to ask.
         return "unknown"
 
 
