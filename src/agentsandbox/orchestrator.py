@@ -113,11 +113,7 @@ class Orchestrator:
         `encoding` is the table's.
         """
         options = Options(limit, out_path(out), wait, self.runs.broker)
-        reads = self.analysis.columns()
-        run = await batch_run(
-            self.library, rows, key, input, run_id, limit, options.out, reads, encoding
-        )
-        await self._check(run)
+        run = await self._new_batch(rows, key, input, run_id, options, encoding)
         runner = Runner(await launch(self.runs.store, run), self.runs.store, options)
         results: list[dict[str, Any]] = (await runner.execute()).unwrap()
         return results
@@ -156,11 +152,7 @@ class Orchestrator:
     ) -> RunHandle:
         """`run_each` in the background; see `start`."""
         options = Options(limit, out_path(out), wait)
-        reads = self.analysis.columns()
-        run = await batch_run(
-            self.library, rows, key, input, run_id, limit, options.out, reads, encoding
-        )
-        await self._check(run)
+        run = await self._new_batch(rows, key, input, run_id, options, encoding)
         return await self._start(run, options, new)
 
     async def reserve(self, input: Mapping[str, Any], run_id: str) -> Claim:
@@ -191,6 +183,20 @@ class Orchestrator:
         run = Run(run_id, named, self.library, given)
         if self.analysis.depends_on_start or self.library.uses_workers:
             await self._check(run)
+        return run
+
+    async def _new_batch(
+        self,
+        rows: RowSource,
+        key: str | None,
+        input: Input,
+        run_id: str | None,
+        options: Options,
+        encoding: str,
+    ) -> Run:
+        limit, out, reads = options.limit, options.out, self.analysis.columns()
+        run = await batch_run(self.library, rows, key, input, run_id, limit, out, reads, encoding)
+        await self._check(run)
         return run
 
     async def _check(self, run: Run) -> None:

@@ -137,7 +137,7 @@ async def sign(step: Step):
 async def serve(url, count):
     """Starts runs, and returns how they have ended here once there is a file named stop."""
     async with Runs(url) as runs:
-        runs.store.lease_seconds, writer._RENEW_SECONDS = 1.5, 0.1
+        runs.store.lease_seconds, writer.RENEW_SECONDS = 1.5, 0.1
         await (catalog := Catalog(runs, ".")).start()
         await (keeper := Keeper(runs, catalog)).start()
         pipeline = await catalog.orchestrator("signs")

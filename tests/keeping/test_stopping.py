@@ -112,6 +112,6 @@ async def test_a_long_replay_keeps_its_lease(fleet, monkeypatch):
         assert (leases, await renew(leases)) == ([lease], [])
         renewed.set()
 
-    monkeypatch.setattr(replaying, "_RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(replaying, "RENEW_SECONDS", 0.01)
     monkeypatch.setattr(fleet.store, "renew", noted)
     assert await replaying.replayed(fleet.store, lambda: renewed.wait(30), lease)

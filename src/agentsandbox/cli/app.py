@@ -17,6 +17,7 @@ from agentsandbox.cli.interrupts import interrupts_raised
 from agentsandbox.errors import AgentSandboxError, PipelineError, did_you_mean
 from agentsandbox.observe.personal import check_patterns
 from agentsandbox.observe.redaction import mask
+from agentsandbox.runtime.references import is_pipeline_file
 
 COMMANDS = (
     *("init", "run", "runs", "show", "profile", "resume", "retry", "fork", "cancel", "prune"),
@@ -48,7 +49,7 @@ class App(click.Group):
         name = args[0]
         if name not in COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
             remedy = did_you_mean(name, COMMANDS, f"The commands are {', '.join(COMMANDS)}.")
-            if name.lower().endswith((".yaml", ".yml", ".json")):
+            if is_pipeline_file(name):
                 remedy = 'To run that file, put "run" before it.'
             ctx.fail(f'there is no command "{name}". {remedy}')
         return super().resolve_command(ctx, args)

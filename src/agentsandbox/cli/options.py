@@ -17,7 +17,8 @@ SERVER = "AGENTSANDBOX_SERVER"
 """The variable, and the key under which the context's `meta` has the option."""
 ONLY_LOCAL = "only local"
 """In that `meta`: an option that has been given, and would mean nothing to a server."""
-_PORT: click.ParamType[int] = click.IntRange(0, 65535)
+PORT: click.ParamType[int] = click.IntRange(0, 65535)
+SECONDS = click.FloatRange(0, 86_400)
 _BROKER = "AGENTSANDBOX_BROKER"
 
 
@@ -43,7 +44,7 @@ def _set_server(ctx: click.Context, _: click.Parameter, url: str | None) -> None
 def _serve_metrics(ctx: click.Context, option: click.Parameter, text: str | None) -> None:
     if text is not None and not ctx.resilient_parsing:
         host, __, digits = text.rpartition(":")
-        host, port = host or "127.0.0.1", _PORT(digits, option, ctx)
+        host, port = host or "127.0.0.1", PORT(digits, option, ctx)
         ctx.meta[ONLY_LOCAL] = "--metrics-port"
         # On the root, which is closed even if another option turns out to be wrong.
         metrics = ctx.find_root().with_resource(serve_metrics(port, host.strip("[]")))

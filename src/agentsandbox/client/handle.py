@@ -22,10 +22,10 @@ from agentsandbox.observe.events import RunEvent
 from agentsandbox.runtime.handle import Progress
 from agentsandbox.runtime.inspection.reports import Cause
 from agentsandbox.runtime.results import RunResult
+from agentsandbox.runtime.waiting import SHORT_SECONDS
 
 OUTAGE_SECONDS = 60
 _WAIT_SECONDS = 25
-_SHORT_SLEEP = 60
 _RETRY_SECONDS = 0.5
 _LOOK_SECONDS = 5
 _BUSY = ("ready", "running")
@@ -195,4 +195,4 @@ class RemoteHandle:
 def _naps(outcome: Outcome, now: float) -> bool:
     """A server lets go of a run for a sleep that a command would stay for."""
     only_sleeps = not (outcome.questions or outcome.signals)
-    return only_sleeps and outcome.wake_at is not None and outcome.wake_at - now <= _SHORT_SLEEP
+    return only_sleeps and outcome.wake_at is not None and outcome.wake_at - now <= SHORT_SECONDS

@@ -9,6 +9,7 @@ from agentsandbox.client.api import Api, path_of
 from agentsandbox.client.faults import NotFound
 from agentsandbox.definition.reading import parse, read_text
 from agentsandbox.errors import InputError, Problem
+from agentsandbox.runtime.references import is_pipeline_file, name_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +23,7 @@ class Draft:
     @classmethod
     def read(cls, file: str) -> "Draft":
         document = parse(text := read_text(file), file)
-        name = document.as_text(document.at(("name",)), ("name",))
-        return cls(file, name if name and isinstance(name, str) else Path(file).stem, text)
+        return cls(file, name_in(document, Path(file)), text)
 
 
 class NotServed(InputError):
@@ -37,17 +37,13 @@ class NotServed(InputError):
         self.draft, self.revision = draft, revision
 
 
-def is_file(word: str) -> bool:
-    return word.lower().endswith((".yaml", ".yml", ".json"))
-
-
 class Pipelines:
     def __init__(self, api: Api) -> None:
         self._api = api
 
     async def find(self, name_or_file: str) -> tuple[str, int]:
         """Its name and its latest revision. Raises `NotServed` unless a file has that text."""
-        if not is_file(name_or_file):
+        if not is_pipeline_file(name_or_file):
             return name_or_file, (await self.get(name_or_file))["revision"]
         draft, url = Draft.read(name_or_file), self._api.address.url
         try:

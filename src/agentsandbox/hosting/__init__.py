@@ -1,1 +1,1 @@
-"""Serves modules to `remote` nodes, over HTTP and gRPC."""
+"""Serves modules to `remote` nodes, over HTTP and gRPC, and pipelines to MCP clients."""

@@ -8,6 +8,7 @@ from agentsandbox.modules.imports import import_entry
 from agentsandbox.modules.registry import ModuleRegistry, ModuleType
 from agentsandbox.modules.signatures import Signature, signature_of
 from agentsandbox.runtime.failures import Fault, user_traceback
+from agentsandbox.runtime.references import is_pipeline_file
 
 # The engine carries these out itself.
 _ENGINE_TYPES = ("router", "pipeline", "set", "agent")
@@ -29,7 +30,7 @@ def gather(entries: Sequence[str], names: Sequence[str]) -> dict[str, Signature]
 
 
 def import_given(entry: str) -> None:
-    if entry.endswith((".yaml", ".yml", ".json")):
+    if is_pipeline_file(entry):
         raise InputError(Problem(f"{entry} is not Python.", 'Name the files in its "imports".'))
     try:
         import_entry(entry, Path.cwd())

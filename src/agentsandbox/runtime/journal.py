@@ -144,12 +144,8 @@ class Journal:
             return None
         commit, self.next = self.next, Commit(self.lease, [])
         if self._asked or self._closed:
-            commit.asked, commit.closed, self._asked, self._closed = (
-                self._asked,
-                self._closed,
-                [],
-                [],
-            )
+            commit.asked, self._asked = self._asked, []
+            commit.closed, self._closed = self._closed, []
         if self.pending:
             if not (record := self._packed()):
                 return None

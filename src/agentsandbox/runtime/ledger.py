@@ -89,10 +89,9 @@ class Ledger:
 
 def new_budget(run: Run, node: str, limits: Mapping[str, float | None]) -> Budgeted:
     """Raises `InputError` unless `node` is empty, for the run, or nests a pipeline."""
-    plans = [run.shared.main.plan, *run.library.plans.values()]
     nests = (it for it in run.machine.steps.values() if isinstance(it, Nest) and it.plan)
     open_now = {_name(nest): nest.plan for nest in nests}
-    known = {it.id for plan in plans for it in plan.nodes if it.kind is PIPELINE}
+    known = {it.id for plan in run.library.all_plans for it in plan.nodes if it.kind is PIPELINE}
     if node not in open_now and node not in known:
         remedy = did_you_mean(node, sorted(known), "Leave it out, for the budget of the whole run.")
         raise InputError(Problem(f'budget: no node "{node}" nests a pipeline.', remedy))

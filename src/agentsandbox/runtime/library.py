@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -78,10 +78,21 @@ class Library:
         return digest_of(self.sources)
 
     @property
+    def all_plans(self) -> list[Plan]:
+        """The main one first."""
+        return [self.main.plan, *self.plans.values()]
+
+    def _nodes(self) -> Iterator[Node]:
+        return (node for plan in self.all_plans for node in plan.nodes)
+
+    @property
     def editions(self) -> list["Edition | None"]:
         """Of the code that it is bound to."""
-        nodes = (node for each in (self.main, *self.nested.values()) for node in each.plan.nodes)
-        return [node.binding.signature.module.edition for node in nodes if node.binding.signature]
+        return [
+            node.binding.signature.module.edition
+            for node in self._nodes()
+            if node.binding.signature
+        ]
 
     @cached_property
     def has_limits(self) -> bool:
@@ -98,25 +109,22 @@ class Library:
     @cached_property
     def may_wait(self) -> bool:
         """Whether a run may have to be taken up again, and so needs a journal on any store."""
-        nodes = (node for each in (self.main, *self.nested.values()) for node in each.plan.nodes)
-        plans = (self.main.plan, *self.plans.values())
-        return any(plan.definition.spec.budget for plan in plans) or any(
+        return any(plan.definition.spec.budget for plan in self.all_plans) or any(
             signature.waits
             or node.policy.run_in in ("process", "worker")
             or (node.kind is PIPELINE and node.binding.templates)
-            for node in nodes
+            for node in self._nodes()
             if (signature := node.binding.signature)
         )
 
     @cached_property
     def uses_workers(self) -> bool:
-        nodes = (node for each in (self.main, *self.nested.values()) for node in each.plan.nodes)
-        return any(node.binding and node.binding.run_in == "worker" for node in nodes)
+        return any(node.binding and node.binding.run_in == "worker" for node in self._nodes())
 
     @cached_property
     def exposure(self) -> str | None:
         """Why its runs must be encrypted, if they must."""
-        return exposure([self.main.plan, *self.plans.values()])
+        return exposure(self.all_plans)
 
     @cached_property
     def per_row(self) -> Plan:

@@ -79,7 +79,7 @@ def question_of(run: Run, step: LiveStep) -> Question | None:
         return None
     number = key = None
     if run.batch:
-        row = row_of(step)
+        row = row_around(step)
         number, key = row.index + 1, row.scope.base.get(run.batch["key"])
     asked = (wait["ask"], wait["fields"] or {}, wait["since"], wait["until"])
     return Question(wait["id"], run.id, run.name, step.path, *asked, number, key)
@@ -97,7 +97,7 @@ def waiting_steps(run: Run) -> list[LiveStep]:
     return [step for step in run.machine.steps.values() if step.state is WAITING]
 
 
-def row_of(step: LiveStep) -> LiveStep:
+def row_around(step: LiveStep) -> LiveStep:
     while not (step.batch and step.batch.of_rows) and step.frame.owner:
         step = step.frame.owner
     return step

@@ -1,10 +1,11 @@
-"""How a `pipeline` node's config names the pipeline that it nests."""
+"""How a pipeline is named: by a node that nests it, on a command line, or in a folder."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from agentsandbox.definition import parse_document, read_document
+from agentsandbox.definition.document import Document
 from agentsandbox.errors import PipelineError, Problem, did_you_mean
 
 _WAYS = ("file", "name", "definition")
@@ -27,6 +28,22 @@ def as_mapping(value: Any) -> Mapping[str, Any]:
     if isinstance(value, str):
         value = parse_document(value, "the definition")
     return value if isinstance(value, Mapping) else {"modules": value}
+
+
+def is_pipeline_file(word: str) -> bool:
+    return word.lower().endswith(_SUFFIXES)
+
+
+def is_offered(file: Path) -> bool:
+    """Whether a folder that is served offers a file of this name. Tests are not pipelines."""
+    hidden, test = file.name.startswith("."), file.stem.lower().endswith(".test")
+    return is_pipeline_file(file.name) and not (hidden or test)
+
+
+def name_in(document: Document, file: Path) -> str:
+    """The pipeline's name, without loading it."""
+    name = document.as_text(document.at(("name",)), ("name",))
+    return name if name and isinstance(name, str) else file.stem
 
 
 def as_typed(file: Path) -> Path:

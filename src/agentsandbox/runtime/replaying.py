@@ -7,11 +7,11 @@ from contextvars import copy_context
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from agentsandbox.stores import LEASE_SECONDS, Lease, Store
+from agentsandbox.runtime.writer import RENEW_SECONDS
+from agentsandbox.stores import Lease, Store
 
 T = TypeVar("T")
 
-_RENEW_SECONDS = LEASE_SECONDS / 6
 
 served_stores: "WeakKeyDictionary[Store, Executor]" = WeakKeyDictionary()
 """Each with the threads in which its runs are replayed."""
@@ -27,7 +27,7 @@ async def replayed(store: Store, replay: Callable[[], T], lease: Lease | None = 
     loop = asyncio.get_running_loop()
     work = loop.run_in_executor(served_stores[store], copy_context().run, replay)
     try:
-        while not (await asyncio.wait([work], timeout=_RENEW_SECONDS))[0]:
+        while not (await asyncio.wait([work], timeout=RENEW_SECONDS))[0]:
             if lease:
                 await store.renew([lease])
         return work.result()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from agentsandbox.runtime.parking import row_of, waiting_steps
+from agentsandbox.runtime.parking import row_around, waiting_steps
 from agentsandbox.runtime.run import Run
 from agentsandbox.values import fields_of, snapshot
 
@@ -18,7 +18,7 @@ class RowResults:
 
     def __init__(self, run: Run) -> None:
         self._run, self._batch = run, run.machine.batch
-        self._waiting = {row_of(step).index for step in waiting_steps(run)}
+        self._waiting = {row_around(step).index for step in waiting_steps(run)}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         assert self._run.rows is not None

@@ -22,7 +22,8 @@ from agentsandbox.values.kinds import Code
 
 # MessagePack never uses this byte.
 _SEALED = b"\xc1"
-_RAW_CODES = (Code.BIG_INT, Code.SURROGATE_TEXT)
+RAW_CODES = (Code.BIG_INT, Code.SURROGATE_TEXT)
+"""The extensions whose payload is not MessagePack again."""
 _NAMED = re.compile(r"""\bsecrets\s*(?:\.get\(\s*["']|\.|\[\s*["'])(\w+)""")
 
 
@@ -86,7 +87,7 @@ def _rewrite(data: bytes, replacements: Mapping[str, str]) -> bytes:
     pattern = re.compile(b"|".join(map(re.escape, sorted(raw, key=len, reverse=True))))
 
     def inside(code: int, payload: bytes) -> Ext:
-        if code in _RAW_CODES:
+        if code in RAW_CODES:
             return Ext(code, payload if code == Code.BIG_INT else visit(payload))
         return Ext(code, repack(payload))
 

@@ -28,7 +28,7 @@ class SecretFinder:
 
     def __init__(self, library: Library) -> None:
         self._versions = library.main.source["versions"]
-        plans = [program.plan for program in (library.main, *library.nested.values())]
+        plans = library.all_plans
         files = {
             plan.definition.folder / entry
             for plan in plans

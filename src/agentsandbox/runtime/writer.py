@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from agentsandbox.runtime.journal import Journal
 
 _POLL_SECONDS = 0.25
-_RENEW_SECONDS = LEASE_SECONDS / 6
+RENEW_SECONDS = LEASE_SECONDS / 6
 
 
 class Writer:
@@ -130,7 +130,7 @@ class Writer:
 
     async def _keep(self) -> None:
         try:
-            if self.loop.time() > self._renewed + _RENEW_SECONDS:
+            if self.loop.time() > self._renewed + RENEW_SECONDS:
                 self._renewed = self.loop.time()
                 await self._renew()
             await self.collect_mail(self._owned())

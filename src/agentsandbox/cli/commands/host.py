@@ -11,7 +11,7 @@ from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.interrupts import interrupts_deferred
 from agentsandbox.cli.logs import LogLines, keep_flushing, logs_shown
-from agentsandbox.cli.options import log_format_option, quiet_option
+from agentsandbox.cli.options import PORT, SECONDS, log_format_option, quiet_option
 from agentsandbox.cli.text import counted
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.hosting.catalogue import gather
@@ -25,16 +25,14 @@ _HTTP_PORT = 8700
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _NO_TOKEN = "Set it here and for callers, or pass --no-token."
 
-_PORT = click.IntRange(0, 65535)
-_SECONDS = click.FloatRange(0, 86_400)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command("host", context_settings={"show_default": True})
 @click.argument("entries", metavar="FILE_OR_PACKAGE...", nargs=-1)
 @click.option("--module", "names", metavar="NAME", multiple=True, help="Serve only these types.")
-@click.option("--http", metavar="PORT", type=_PORT, help=f"With no --grpc, {_HTTP_PORT}.")
-@click.option("--grpc", metavar="PORT", type=_PORT, help="For either, 0 picks a free port.")
+@click.option("--http", metavar="PORT", type=PORT, help=f"With no --grpc, {_HTTP_PORT}.")
+@click.option("--grpc", metavar="PORT", type=PORT, help="For either, 0 picks a free port.")
 @click.option("--bind", metavar="ADDRESS", default=_LOOPBACK[0], help="Where to listen.")
 @click.option("--no-token", is_flag=True, help="Take calls from anyone who can connect.")
 @click.option(
@@ -54,14 +52,14 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--notice",
     metavar="SECONDS",
-    type=_SECONDS,
+    type=SECONDS,
     default=2,
     help="On a stop: the least time for which it says that it is unhealthy.",
 )
 @click.option(
     "--grace",
     metavar="SECONDS",
-    type=_SECONDS,
+    type=SECONDS,
     default=300,
     help="On a stop: how long running calls may go on.",
 )

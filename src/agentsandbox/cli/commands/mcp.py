@@ -12,7 +12,7 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.interrupts import interrupts_deferred
 from agentsandbox.cli.logs import LogLines, keep_flushing, logs_shown
-from agentsandbox.cli.options import log_format_option, quiet_option, store_option
+from agentsandbox.cli.options import PORT, log_format_option, quiet_option, store_option
 from agentsandbox.errors import InputError
 from agentsandbox.hosting.mcp.calls import Calls
 from agentsandbox.hosting.mcp.offers import gather
@@ -30,7 +30,7 @@ _TOKEN_VARIABLE = "AGENTSANDBOX_MCP_TOKEN"
 @click.option(
     "--http",
     metavar="PORT",
-    type=click.IntRange(0, 65535),
+    type=PORT,
     help=f"In place of stdio: on 127.0.0.1, with the token in ${_TOKEN_VARIABLE}. 0 picks a port.",
 )
 @store_option

@@ -14,9 +14,10 @@ from agentsandbox.cli.options import SERVER, json_option, server_option
 from agentsandbox.cli.places import chosen_server
 from agentsandbox.cli.text import as_argument
 from agentsandbox.client.api import Api
-from agentsandbox.client.pipelines import Draft, Pipelines, is_file
+from agentsandbox.client.pipelines import Draft, Pipelines
 from agentsandbox.client.shapes import revive
 from agentsandbox.errors import Problem
+from agentsandbox.runtime.references import is_pipeline_file
 
 _NUMBER = click.IntRange(1)
 
@@ -106,9 +107,9 @@ def diff(console: Console, which: str, a: int | None, b: int | None) -> int:
     A revision that is left out is the latest. It exits with 1 if they differ.
     """
     pipelines, _ = _served()
-    if is_file(which) and b is None:
+    if is_pipeline_file(which) and b is None:
         text = asyncio.run(_against_file(pipelines, Draft.read(which), a))
-    elif a is not None and not is_file(which):
+    elif a is not None and not is_pipeline_file(which):
         later = b or asyncio.run(pipelines.find(which))[1]
         text = asyncio.run(pipelines.diff(which, a, later))
     else:

@@ -13,7 +13,7 @@ from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.interrupts import interrupts_deferred
 from agentsandbox.cli.logs import LogLines, keep_flushing, logs_shown
-from agentsandbox.cli.options import log_format_option, quiet_option, store_option
+from agentsandbox.cli.options import PORT, SECONDS, log_format_option, quiet_option, store_option
 from agentsandbox.cli.text import counted
 from agentsandbox.errors import InputError
 from agentsandbox.modules.builtin.extras import lacking_extra
@@ -26,9 +26,7 @@ _ALLOWED = "Let definitions from the API"
 
 @click.command("serve")
 @click.argument("folder", default=".", type=click.Path(path_type=Path))
-@click.option(
-    "--port", metavar="N", type=click.IntRange(0, 65535), default=8000, help="By default 8000."
-)
+@click.option("--port", metavar="N", type=PORT, default=8000, help="By default 8000.")
 @click.option("--host", metavar="ADDRESS", default="127.0.0.1", help="By default only loopback.")
 @store_option
 @click.option("--broker", metavar="URL", help="For steps in workers. Or $AGENTSANDBOX_BROKER.")
@@ -45,7 +43,7 @@ _ALLOWED = "Let definitions from the API"
 @click.option(
     "--grace",
     metavar="SECONDS",
-    type=click.FloatRange(0, 86_400),
+    type=SECONDS,
     default=20,
     help="On a stop: how long running steps may go on. By default 20.",
 )

@@ -12,7 +12,7 @@ from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.interrupts import interrupts_deferred
 from agentsandbox.cli.logs import keep_flushing, logs_shown
-from agentsandbox.cli.options import broker_option, log_format_option, metrics_option
+from agentsandbox.cli.options import SECONDS, broker_option, log_format_option, metrics_option
 from agentsandbox.cli.text import counted
 from agentsandbox.errors import InputError
 from agentsandbox.hosting.catalogue import import_given
@@ -49,7 +49,7 @@ Choice = Callable[[], Mapping[str, Signature]]
 @click.option(
     "--grace",
     metavar="SECONDS",
-    type=click.FloatRange(0, 86_400),
+    type=SECONDS,
     default=300,
     help="On a stop: how long running attempts may go on.",
 )

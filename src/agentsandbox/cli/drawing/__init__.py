@@ -1,1 +1,1 @@
-"""Pictures: of progress, and of graphs."""
+"""Progress, graphs, reports and profiles, as they are shown."""

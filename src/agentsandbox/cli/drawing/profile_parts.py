@@ -138,14 +138,13 @@ def spending_table(
 
 
 def blocker_notes(profile: Profile, most: int) -> list[str]:
-    return [
-        f"{name(each.node)} held it for {seconds(each.total)}"
-        + (
-            f", in {each.times:,} stretches of up to {seconds(each.longest)}." * (each.times > 1)
-            or "."
-        )
-        for each in profile.blockers[:most]
-    ]
+    notes = []
+    for each in profile.blockers[:most]:
+        note = f"{name(each.node)} held it for {seconds(each.total)}"
+        if each.times > 1:
+            note += f", in {each.times:,} stretches of up to {seconds(each.longest)}"
+        notes.append(f"{note}.")
+    return notes
 
 
 BLOCKER_ADVICE = 'In a module of your own, await the slow call, or give the node "run_in: thread".'

@@ -13,12 +13,12 @@ from agentsandbox.errors import InputError, PipelineError, Problem
 from agentsandbox.observe.redaction import masked
 from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runs import Runs
+from agentsandbox.runtime.references import is_offered
 from agentsandbox.values import to_json
 
 GET_RUN = "get_run"
 
 _logger = logging.getLogger("agentsandbox.mcp")
-_FILE = re.compile(r"[^.].*(?<!\.test)\.(ya?ml|json)", re.IGNORECASE)
 _LONGEST_NAME = 64
 _SCHEMAS: dict[str, dict[str, Any]] = {
     "str": {"type": "string"},
@@ -66,7 +66,7 @@ def _files(place: Path) -> Iterator[Path]:
         yield place
         return
     for file in sorted(place.iterdir()):
-        if file.is_file() and _FILE.fullmatch(file.name):
+        if file.is_file() and is_offered(file):
             if _is_data(file):
                 _logger.warning('%s is not offered, since it has no "modules".', file)
             else:

@@ -4,12 +4,11 @@ import asyncio
 import os
 import socket
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from typing import Any, TextIO, cast
 
 import anyio
-import uvicorn
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from starlette.datastructures import Headers
@@ -17,6 +16,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsandbox.errors import InputError, Problem
+from agentsandbox.hosting.asgi import serve_until, without_delay
 from agentsandbox.hosting.mcp.calls import Calls
 from agentsandbox.hosting.tokens import bears
 
@@ -72,29 +72,11 @@ async def serve_http(
     announce: Callable[[str], None],
 ) -> None:
     app = _guarded(server.streamable_http_app(host=_LOOPBACK), token)
-    config = uvicorn.Config(
-        app, log_config=None, ws="none", timeout_graceful_shutdown=_LAST_REPLIES_SECONDS
-    )
-    web = _Uvicorn(config)
-
-    async def end_on_stop() -> None:
-        await stop.wait()
-        try:
-            # First, so that each caller is told of the run to come back for.
-            await calls.close()
-        finally:
-            web.should_exit = True
-
     with _listen(port) as listener:
         announce(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/mcp")
-        await asyncio.gather(web.serve([listener]), end_on_stop())
-
-
-class _Uvicorn(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The command has handlers of its own."""
-        yield
+        await serve_until(
+            stop, app, listener, calls.close, timeout_graceful_shutdown=_LAST_REPLIES_SECONDS
+        )
 
 
 def _listen(port: int) -> socket.socket:
@@ -103,9 +85,7 @@ def _listen(port: int) -> socket.socket:
     except OSError as error:
         cause = f"port {port} cannot be listened on: {os.strerror(error.errno or 0)}."
         raise InputError(Problem(cause, "Choose another, or 0 for any that is free.")) from None
-    # Connections inherit it. asyncio sets it only on those of a socket that it has made.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    return without_delay(listener)
 
 
 def _guarded(app: ASGIApp, token: str) -> ASGIApp:

@@ -13,12 +13,11 @@ from pydantic import create_model
 from agentsandbox.errors import DataError
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.records import EVENTS, ROWS
-from agentsandbox.runtime.sealing import unseal
+from agentsandbox.runtime.sealing import RAW_CODES, unseal
 from agentsandbox.values.classes import find_class, name_class
 from agentsandbox.values.kinds import Code
 from agentsandbox.values.registry import BY_CODE
 
-_RAW = (Code.BIG_INT, Code.SURROGATE_TEXT)
 _numbers = count()
 
 
@@ -53,7 +52,7 @@ class _Rewriter:
         return data if self._changes == before else packb(value)
 
     def _extension(self, code: int, payload: bytes) -> Any:
-        if code in _RAW:
+        if code in RAW_CODES:
             return Ext(code, payload)
         if not ((kind := BY_CODE.get(code)) and kind.accepts):
             return Ext(code, self.rewrite(payload))

@@ -13,9 +13,9 @@ from itertools import count
 
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.sharing.desks import Applicant, Desk
+from agentsandbox.runtime.writer import RENEW_SECONDS
 from agentsandbox.stores import LEASE_SECONDS, Entry, Store, owners
 
-_RENEW_SECONDS = LEASE_SECONDS / 6
 _SHORTEST_POLL, _LONGEST_POLL = 0.01, 1.0
 
 Spot = tuple[str, int]
@@ -92,7 +92,7 @@ class PlaceDesk(Desk):
             *(spot for spot in line.spots if spot[0] != name or spot in own),
             *(spot for spot in self._wanted if spot not in listed),
         ]
-        if name not in line.desks or line.desks[name][1] <= now + LEASE_SECONDS - _RENEW_SECONDS:
+        if name not in line.desks or line.desks[name][1] <= now + LEASE_SECONDS - RENEW_SECONDS:
             line.desks[name] = owners.this_process(), now + LEASE_SECONDS
         return line
 
@@ -102,9 +102,9 @@ class PlaceDesk(Desk):
         if line.spots != self._last_seen:
             self._last_seen, self._moved_at = line.spots, now
         if not first:
-            return _RENEW_SECONDS if self._held else None
+            return RENEW_SECONDS if self._held else None
         if not self._wanted:
             return 0
         if len(self._held) >= first.amount:
-            return _RENEW_SECONDS
+            return RENEW_SECONDS
         return min(max((now - self._moved_at) / 4, _SHORTEST_POLL), _LONGEST_POLL)

@@ -17,13 +17,13 @@ _Found = defaultdict[str, list[object]]
 
 def reach_of(library: Library) -> Grants:
     found: _Found = defaultdict(list)
-    for program in (library.main, *library.nested.values()):
-        definition = program.plan.definition
+    for plan in library.all_plans:
+        definition = plan.definition
         if definition.provenance and definition.provenance.grants:
             continue
         _add_files(found, definition)
         found["env"] += [name for *_, name in needs.variables_of(definition)]
-        for node in program.plan.nodes:
+        for node in plan.nodes:
             if node.binding.signature:
                 _add_node(found, node, definition.folder)
     return Grants.of(**found)

@@ -95,5 +95,4 @@ class Compiler:
 
 def may_hold_secret(text: str, library: Library) -> bool:
     """The text is searched as well, for its comments."""
-    plans = (each.plan for each in (library.main, *library.nested.values()))
-    return has_token(text) or any(next(typed_in(plan), None) for plan in plans)
+    return has_token(text) or any(next(typed_in(plan), None) for plan in library.all_plans)

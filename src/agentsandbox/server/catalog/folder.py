@@ -7,8 +7,8 @@ from pathlib import Path
 from agentsandbox.definition.document import MAX_BYTES
 from agentsandbox.definition.reading import parse, read_text
 from agentsandbox.errors import PipelineError, Problem
+from agentsandbox.runtime.references import is_offered, name_in
 
-_FILE = re.compile(r"[^.].*(?<!\.test)\.(ya?ml|json)", re.IGNORECASE)
 _LIKE_A_PIPELINE = re.compile(rb"""(^|[{,]\s*)modules\s*:|["']modules["']\s*:""", re.MULTILINE)
 
 
@@ -31,7 +31,7 @@ def scan(folder: Path, known: set[Path]) -> Scan:
     found = Scan()
     for path in sorted(folder.iterdir()):
         try:
-            if not _FILE.fullmatch(path.name) or not (file := _read(path, path in known)):
+            if not is_offered(path) or not (file := _read(path, path in known)):
                 continue
             if (first := found.files.setdefault(file.name, file)) is not file:
                 if path in known:
@@ -65,6 +65,4 @@ def _read(path: Path, known: bool) -> File | None:
         return None
     if not known and not (isinstance(document.value, dict) and "modules" in document.value):
         return None
-    name = document.as_text(document.at(("name",)), ("name",))
-    text = content.decode(errors="replace")
-    return File(path, name if name and isinstance(name, str) else path.stem, text)
+    return File(path, name_in(document, path), content.decode(errors="replace"))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from agentsandbox.definition.links import is_router, rule_targets
 from agentsandbox.engine import graph as compiled
@@ -26,7 +26,7 @@ NodeStatus = Literal[
     "pending",
     "skipped",
 ]
-_BY_URGENCY: tuple[NodeStatus, ...] = NodeStatus.__args__  # type: ignore[attr-defined]
+_BY_URGENCY: tuple[NodeStatus, ...] = get_args(NodeStatus)
 
 
 @dataclass

@@ -78,7 +78,7 @@ async def fork_run(
     options = await _options(parts, caller, info, body)
     library = await parts.reader.look(info, lambda view: view.run.library)
     # Also of what it nests, since the step may be in there.
-    for plan in (library.main.plan, *library.plans.values()):
+    for plan in library.all_plans:
         refuse_overrides(plan.definition.spec, body.values)
     if edited := options["pipeline"]:
         refuse_overrides(edited.spec, body.values)

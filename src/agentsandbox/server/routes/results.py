@@ -61,7 +61,7 @@ async def at_rest(parts: Parts, run_id: str, wait: float) -> RunInfo | None:
     if (handle := parts.keeper.handle(run_id)) and not await _ends(handle, until):
         return None
     if (info := await _settled(parts, run_id, until)).status not in FINISHED:
-        due = any(each.id == run_id for each in await parts.store.due(_MOST_DUE))
+        due = await _is_due(parts, run_id)
         info = await parts.reader.info(run_id)
         if due or info.abandoned or info.status == "running":
             return None
@@ -85,17 +85,19 @@ async def _settled(parts: Parts, run_id: str, until: float) -> RunInfo:
     info = await parts.reader.info(run_id)
     while info.status not in FINISHED and time.monotonic() < until and not parts.closing.is_set():
         # In this order, since it stops being due as it begins to run.
-        due = any(each.id == run_id for each in await parts.store.due(_MOST_DUE))
+        due = await _is_due(parts, run_id)
         if (info := await parts.reader.info(run_id)).status != "running" and not due:
             break
         await parts.pause(_POLL_SECONDS)
     return info
 
 
+async def _is_due(parts: Parts, run_id: str) -> bool:
+    return any(each.id == run_id for each in await parts.store.due(_MOST_DUE))
+
+
 def _reply(result: results.RunResult, status: int) -> Response:
-    counts = None if result.rows is None else result.rows.counts()
-    return JSONResponse(result_as_json(result, counts) | _no_path(counts), status)
-
-
-def _no_path(counts: object) -> dict[str, None]:
-    return {} if counts is None else {"out": None}
+    if result.rows is None:
+        return JSONResponse(result_as_json(result, None), status)
+    # A path on the server is nothing for a client to know.
+    return JSONResponse(result_as_json(result, result.rows.counts()) | {"out": None}, status)
