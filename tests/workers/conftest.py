@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from agentsandbox.workers.link import Link
 from tests.workers.fleet import Fleet, broker_url, server_of
 
 BEAT = 0.1
@@ -43,6 +44,21 @@ def broker(kind, standing, request):
         standing[kind] = fleet = Fleet(broker_url(kind, server_for(kind, request), BEAT))
         fleet.start("--slots", "8", WORKER_TOKEN=TOKEN, AGENTSANDBOX_KEY=KEY).ready()
     return standing[kind].url
+
+
+@pytest.fixture
+def traffic(monkeypatch):
+    """All that the scheduler sends to the broker, and gets from it."""
+    seen, frames, deliver = [], Link._frames, Link._deliver
+
+    def sending(link):
+        made = frames(link)
+        seen.extend(frame for _, frame in made)
+        return made
+
+    monkeypatch.setattr(Link, "_frames", sending)
+    monkeypatch.setattr(Link, "_deliver", lambda link, it: (seen.append(it), deliver(link, it)))
+    return seen
 
 
 class Marks:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from agentsandbox import BaseModule, ModuleRegistry, PermanentError, Step, Usage, Wait, module
 
@@ -136,6 +136,16 @@ class Private:
 @module
 async def private():
     return Private(1)
+
+
+class Verdict(BaseModel):
+    score: float
+    tags: list[str]
+
+
+@module
+async def judge() -> Verdict:
+    return Verdict(score=0.5, tags=["a"])
 
 
 @module("v1.scorer")

@@ -3,12 +3,13 @@
 A queue holds only tickets, each of which says that a scheduler has work of that type. A worker with
 a free slot takes one and claims; the scheduler then chooses the attempt, and gives it as a job to
 that worker alone. So a ticket that is lost or delivered twice does no harm, nothing starts that has
-been cancelled, and no broker's idle limit can start a long step again.
+been cancelled, and no broker's idle limit can start a long step again. After a short job the
+worker may claim `again` on the same ticket, if the scheduler had `more` waiting.
 
 Any message may be lost. Each is a list, whose first item names the receiver's `on_…` method.
 
     A worker                                    A scheduler
-    claim(number, type)                    →    job(number, id, order), or nothing(number)
+    claim(number, type, again)             →    job(number, id, order, more), or nothing(number)
     holding(running, finished), each beat  →    probe(id, attempt), if it misses something
     log, emit(id, …)                       →
     ask(id, number, name, arguments)       →    answer(id, number, error, value)
@@ -21,7 +22,7 @@ Any message may be lost. Each is a list, whose first item names the receiver's `
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
-VERSION: Final = 1
+VERSION: Final = 2
 
 WORKERS: Final = "workers"
 SCHEDULERS: Final = "schedulers"
@@ -63,8 +64,8 @@ class Order(NamedTuple):
     timeout: float | None
     budgeted: bool
     node: bytes | str
-    supplied: bytes | str | None
-    """Config that is data, and so is never rendered."""
+    tool: bytes | str | None
+    """Of an agent's tool: the config that is data and never rendered, and what templates see."""
     input: bytes | str | None
     values: dict[str, bytes | str | None]
     """Of the context, with None for a key that is not there. The worker asks for any other."""

@@ -193,7 +193,7 @@ def _arguments_for(tool: Tool, binding: InnerBinding, step: LiveStep) -> dict[st
         if Template in field.classes and not binding.signature.module.builtin:
             # Only the pipeline's author writes the parts that are not escaped.
             arguments[name] = Template(("", ""), (value,))
-        elif field.is_path and isinstance(value, str | Path):
+        elif field.is_path and isinstance(value, str | Path) and not binding.remote:
             arguments[name] = binding.folder / value
     return arguments
 

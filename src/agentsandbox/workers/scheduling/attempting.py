@@ -132,5 +132,5 @@ def _cache_key(call: Call, offer: Offer) -> str | None:
         given = arguments_of(step, offer)
         values = {key: given.values[key] for key in sorted(given.values)}
         values = {key: value for key, value in values.items() if value is not MISSING}
-        parts = [offer.code, given.node, given.supplied, given.input, values]
+        parts = [offer.code, given.node, given.tool, given.input, values]
         return hashlib.sha256(encode(parts)).hexdigest()

@@ -62,10 +62,9 @@ class Backlog:
                 heapify(line.heap)
 
     def redeem(self, type: str, able: Collection[str]) -> "Call | None":
-        """The call for a ticket: of another type that the worker has, if that is more urgent."""
+        """The call for a claim: of another type that the worker has, if that is more urgent."""
         if not (line := self.lines.get(type)):
             return None
-        line.tickets, line.unserved = max(line.tickets - 1, 0), 0
         best = line.first()
         for name, other in self.lines.items():
             rival = other.first() if name in able else None
@@ -73,9 +72,13 @@ class Backlog:
                 best = rival
         if best:
             self.remove(best)
-        if line.tickets < line.wanted:
-            self._work.set()
         return best
+
+    def ticket_came_back(self, type: str) -> None:
+        if line := self.lines.get(type):
+            line.tickets, line.unserved = max(line.tickets - 1, 0), 0
+            if line.tickets < line.wanted:
+                self._work.set()
 
     def recount(self) -> None:
         self._count_due = True

@@ -8,6 +8,7 @@ from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import PermanentError
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.usage import Usage
+from agentsandbox.runtime.agents.viewing import InnerBinding
 from agentsandbox.runtime.attempts import Attempt
 from agentsandbox.runtime.keys import Key
 from agentsandbox.runtime.ledger import Ledger, and_outer
@@ -87,8 +88,9 @@ class Call:
         return self.parcel(self.attempt.step.get(key))
 
     def _output(self, node_id: str) -> bytes | str:
-        step = self.attempt.step
-        return self.parcel(step.scope.output(node_id, step.view))
+        binding = (step := self.attempt.step).node.binding
+        viewer = binding.seen(step) if isinstance(binding, InnerBinding) else step
+        return self.parcel(viewer.scope.output(node_id, viewer.view))
 
     def _keys(self) -> bytes:
         return pack(list(self.attempt.keys()), self.cipher)

@@ -127,7 +127,9 @@ class Dispatcher(Jobs):
         if sender != self.id:
             self.roster.note_waiting(sender, self.beats, counts)
 
-    def on_claim(self, worker: str, number: int, type: str) -> None:
+    def on_claim(self, worker: str, number: int, type: str, again: bool) -> None:
+        if not again:
+            self.backlog.ticket_came_back(type)
         offers = member.offers if (member := self.roster.members.get(worker)) else {}
         while call := self.backlog.redeem(type, offers):
             if call.ending.done() or call.attempt.over:
@@ -143,5 +145,6 @@ class Dispatcher(Jobs):
             if not offer.is_async:
                 # The supervisor then starts no retry while it is `running`.
                 call.running, call.attempt.thread = True, call  # type: ignore[assignment]
-            return self.send(worker, "job", number, call.job, order)
+            more = bool(self.backlog.lines[type].calls)
+            return self.send(worker, "job", number, call.job, order, more)
         return self.send(worker, "nothing", number)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import OrderedDict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.engine.writes import MISSING
 from agentsandbox.errors import DataError
-from agentsandbox.runtime.bindings import Binding, GuardedBinding
+from agentsandbox.runtime.agents.viewing import InnerBinding
 from agentsandbox.runtime.inputs import input_of, unrendered_input
 from agentsandbox.runtime.keys import Key
 from agentsandbox.runtime.remote import Remote
+from agentsandbox.runtime.rendering import Viewer
 from agentsandbox.runtime.secret_fields import is_harmless
 from agentsandbox.values import encode
 from agentsandbox.workers.parcels import transit_key
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
 LARGE_BYTES = 32 << 10
 _MOST_KEPT_BYTES = 64 << 20
 _MOST_KEYS_UNASKED = 256
-_BARE_NODE = encode([{}, None, {}, [], True, None])
 _VARIABLE = re.compile(r"\{\{\s*(?:env|secrets)(?:\.\w+|\[[^]]*\]|\.get\([^,)]*\))\s*\}\}")
 
 
@@ -62,7 +63,7 @@ class Arguments:
 
     node: bytes
     """As `serving.nodes` takes it."""
-    supplied: dict[str, Any]
+    tool: list[dict[str, Any]] | None
     input: Any
     values: dict[str, Any]
     """With `MISSING` for a key that is not there. One that is ambiguous is left to be asked for."""
@@ -70,31 +71,34 @@ class Arguments:
 
 def arguments_of(step: LiveStep, offer: Offer) -> Arguments:
     """Call it with the recorder's lock."""
-    binding = step.node.binding
-    # An agent's tool is rendered here, since only this process knows what its templates see.
-    if type(binding) in (Binding, GuardedBinding):
-        config, supplied, node, names = step.node.spec.config, {}, _source_of(step), binding.reads
-        whole, rendered = offer.is_class and not offer.builtin, binding.input
-        given = unrendered_input(step, whole) if offer.takes_input and not rendered else None
-    else:
-        config = binding.rendered_config(step)
-        supplied, node, names = dict(config), _BARE_NODE, []
-        given = input_of(step) if offer.takes_input else None
-    # An agent's config claims each parameter, so that the context fills none.
-    claimed = (it for it in offer.parameters if it in config and it not in config.keys())  # noqa: SIM118
-    values = dict.fromkeys(claimed, MISSING)
-    for name in (
-        *names,
-        *(it for it in offer.parameters if it not in config),
-        *(offer.reads or ()),
-    ):
+    binding, spec = step.node.binding, step.node.spec
+    if isinstance(binding, InnerBinding):
+        return _of_tool(step, binding, offer)
+    whole, rendered = offer.is_class and not offer.builtin, binding.input
+    given = unrendered_input(step, whole) if offer.takes_input and not rendered else None
+    filled = [it for it in offer.parameters if it not in spec.config]
+    values = _values(step, [*binding.reads, *filled, *(offer.reads or ())])
+    return Arguments(_source_of(step), None, given, values)
+
+
+def _of_tool(step: LiveStep, binding: InnerBinding, offer: Offer) -> Arguments:
+    """Its templates see the model's arguments and the agent's surroundings, and not its context."""
+    seen = _values(binding.seen(step), binding.reads)
+    tool = [dict(binding.supply(step)), {key: it for key, it in seen.items() if it is not MISSING}]
+    given = input_of(step) if offer.takes_input and not step.node.spec.has_input else None
+    return Arguments(_source_of(step), tool, given, _values(step, offer.reads or ()))
+
+
+def _values(viewer: Viewer, names: Iterable[str]) -> dict[str, Any]:
+    values = {}
+    for name in names:
         try:
-            values[name] = step.get(name)
+            values[name] = viewer.get(name)
         except KeyError:
             values[name] = MISSING
         except DataError:
-            values.pop(name, None)
-    return Arguments(node, supplied, given, values)
+            continue
+    return values
 
 
 def order_for(call: "Call", offer: Offer) -> list[Any]:
@@ -114,7 +118,7 @@ def order_for(call: "Call", offer: Offer) -> list[Any]:
         step.node.policy.timeout,
         call.budgeted,
         send(arguments.node),
-        send(arguments.supplied) if arguments.supplied else None,
+        send(arguments.tool) if arguments.tool else None,
         None if arguments.input is None else send(arguments.input),
         {key: None if value is MISSING else send(value) for key, value in values.items()},
         keys,

@@ -24,10 +24,11 @@ from agentsandbox.runtime.processes.relay import record_fields
 from agentsandbox.workers.parcels import pack_ending
 from agentsandbox.workers.serving.job import Job
 from agentsandbox.workers.serving.nodes import bind
-from agentsandbox.workers.serving.values import Blobs, Values
+from agentsandbox.workers.serving.values import Blobs, Seen, Values
 
 _current: ContextVar[Job] = ContextVar("job")
 _CLOSE_SECONDS = 5
+_NOTHING: dict[str, Any] = {}
 
 
 class _Relay(logging.Handler):
@@ -96,20 +97,22 @@ class Steps:
     async def _attempt(self, job: Job) -> Outcome | Fault:
         order, signature, values = job.order, job.signature, Values(job, self.blobs)
         await values.fetch()
-        supplied: dict[str, Any] = values.open(order.supplied) or {}
+        supplied, seen = values.open(order.tool) or ({}, None)
         binding, guard = bind(signature, values.open(order.node), frozenset(supplied), self._folder)
-        viewer: Any = values
+        viewer: Any = Seen(seen, values) if order.tool else values
         config = binding.rendered_config(viewer) | supplied
         given = binding.input(viewer) if binding.input else values.open(order.input)
+        # The context must not fill what a model has left out.
+        fill = _NOTHING.__getitem__ if order.tool else values.get
         if guard:
-            guard.check(config, values.get, lambda: given)
+            guard.check(config, fill, lambda: given)
         run_id, path, node_id, attempt, salt, pipeline = order.step
         trace = Trace(*order.trace) if order.trace else None
         ways = (job.emit, job.point_of_no_return, pipeline, trace, job)
         step = Step(run_id, path, node_id, attempt, self._folder, salt, *ways)
         context = StepContext(values) if signature.is_class else None
         try:
-            work = signature.prepare(config, given, values.get, lambda: step, context)
+            work = signature.prepare(config, given, fill, lambda: step, context)
         except MissingArgument as error:
             remedy = "Add it to the config, or have a step before this one write it."
             raise ConfigError(

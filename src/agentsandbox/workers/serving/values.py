@@ -62,7 +62,7 @@ class Values:
         wanted: list[tuple[str | None, Any]] = [
             (key, order.values.get(key)) for key in order.needed
         ]
-        wanted += [(None, each) for each in (order.node, order.supplied, order.input, order.keys)]
+        wanted += [(None, each) for each in (order.node, order.tool, order.input, order.keys)]
         for key, parcel in wanted:
             if type(parcel) is str:
                 self._large[parcel] = await self._blobs.fetch(self._job, parcel, key)
@@ -95,3 +95,12 @@ class Values:
 
     def output(self, node_id: str, view: Any) -> Any:
         return self.open(self._job.ask("output", node_id))
+
+
+class Seen:
+    """What the templates of an agent's tool see."""
+
+    view = ()
+
+    def __init__(self, values: dict[str, Any], scope: Values) -> None:
+        self.get, self.scope = values.__getitem__, scope

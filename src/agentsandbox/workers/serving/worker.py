@@ -6,6 +6,7 @@ import socket
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,17 @@ from agentsandbox.workers.serving.values import Blobs
 from agentsandbox.workers.transports import Ticket, Transport
 
 _CLAIM_BEATS = 2
+# A ticket costs more than all the rest of a short job. These bound what others lose by its reuse.
+_JOBS_PER_TICKET, _TICKET_SECONDS = 8, 0.5
+
+
+@dataclass(slots=True)
+class _Turn:
+    """The use of one slot for one ticket."""
+
+    ticket: Ticket
+    ends: float
+    jobs: int = 0
 
 
 class Worker(Holder):
@@ -30,7 +42,7 @@ class Worker(Holder):
         super().__init__(address, Path.cwd())
         self.slots, self.draining = slots, False
         self._tickets = deque[Ticket]()
-        self._claims: dict[int, tuple[Ticket, int]] = {}
+        self._claims: dict[int, tuple[_Turn, int]] = {}
         self._numbers, self._changed = count(), asyncio.Event()
         self.modules: Mapping[str, Signature] = {}
         self.offer(modules)
@@ -108,11 +120,11 @@ class Worker(Holder):
         self._announce(SCHEDULERS)
         for id in [id for id, since in list(self.silent.items()) if self.beats - since > PATIENCE]:
             self.silent.pop(id, None)
-        for number, (ticket, since) in list(self._claims.items()):
+        for number, (turn, since) in list(self._claims.items()):
             if self.beats - since >= _CLAIM_BEATS:
                 # Or each ticket that a dead scheduler has left would hold a slot for as long.
-                self.silent[ticket.scheduler] = self.beats
-                self._claims.pop(number)[0].done()
+                self.silent[turn.ticket.scheduler] = self.beats
+                self._claims.pop(number)[0].ticket.done()
         self._claim()
 
     def _announce(self, to: str) -> None:
@@ -127,12 +139,23 @@ class Worker(Holder):
             if self.draining or ticket.scheduler in self.silent or ticket.type not in self.modules:
                 ticket.done()
             else:
-                self._claims[number := next(self._numbers)] = ticket, self.beats
-                self.send(ticket.scheduler, "claim", number, ticket.type)
+                self._ask_for_job(_Turn(ticket, self.loop.time() + _TICKET_SECONDS))
 
-    def _free(self, ticket: Ticket) -> None:
-        ticket.done()
+    def _ask_for_job(self, turn: _Turn) -> None:
+        self._claims[number := next(self._numbers)] = turn, self.beats
+        self.send(turn.ticket.scheduler, "claim", number, turn.ticket.type, turn.jobs > 0)
+
+    def _free(self, turn: _Turn) -> None:
+        turn.ticket.done()
         self._claim()
+
+    def _after_job(self, turn: _Turn, more: bool) -> None:
+        turn.jobs += 1
+        lasts = turn.jobs < _JOBS_PER_TICKET and self.loop.time() < turn.ends
+        if more and lasts and not self.draining:
+            self._ask_for_job(turn)
+        else:
+            self._free(turn)
 
     def on_roll_call(self, sender: str) -> None:
         self._announce(sender)
@@ -144,10 +167,11 @@ class Worker(Holder):
         if claim := self._claims.pop(number, None):
             self._free(claim[0])
 
-    def on_job(self, sender: str, number: int, id: str, fields: list[Any]) -> None:
+    def on_job(self, sender: str, number: int, id: str, fields: list[Any], more: bool) -> None:
         order, claim = Order(*fields), self._claims.pop(number, None)
         if claim and (signature := self.modules.get(order.type)):
-            self.begin(Job(self, id, sender, order, signature), lambda: self._free(claim[0]))
+            job = Job(self, id, sender, order, signature)
+            self.begin(job, lambda: self._after_job(claim[0], more))
             return
         self.send(sender, "refused", id)
         if claim:
