@@ -1,10 +1,10 @@
 """Values as the text of a cell."""
 
-import json
 import re
 from typing import Any
 
 from agentsandbox.values import to_json
+from agentsandbox.values.display import json_text
 
 # Excel in Chinese and Japanese also starts a formula at the full-width signs.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
@@ -14,9 +14,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 def as_text(value: Any) -> str:
     """Text as it is, `None` as nothing, and any other value as JSON."""
     plain = value if type(value) is str else to_json(value)
-    if isinstance(plain, str):
-        return plain
-    return "" if plain is None else json.dumps(plain, ensure_ascii=False)
+    return "" if plain is None else json_text(plain)
 
 
 def csv_cell(value: Any) -> str | float | None:

@@ -15,6 +15,7 @@ from agentsandbox.templates.access import is_model, public_fields
 from agentsandbox.templates.faults import BAD_VALUE, Fault, describe
 from agentsandbox.templates.limits import check_characters, check_digits, check_width
 from agentsandbox.templates.text import to_text
+from agentsandbox.values.display import in_order
 
 _REQUIRED: Any = object()
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -105,14 +106,6 @@ def _as_json(value: Any) -> Any:
 
 def from_json(value: Any) -> Any:
     return json.loads(value)
-
-
-def in_order(members: set[Any] | frozenset[Any]) -> list[Any]:
-    """A set's own order differs between processes, and a resumed run must render the same."""
-    try:
-        return sorted(members)
-    except TypeError:
-        return sorted(members, key=repr)
 
 
 def url_encoded(value: Any) -> str:

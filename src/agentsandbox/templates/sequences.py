@@ -6,10 +6,10 @@ from typing import Any
 from agentsandbox.errors import did_you_mean
 from agentsandbox.templates import text
 from agentsandbox.templates.access import field
-from agentsandbox.templates.conversions import in_order
 from agentsandbox.templates.faults import Absent, Fault, describe
 from agentsandbox.templates.limits import check_copies, check_items
 from agentsandbox.templates.predicates import PRESENCE, TESTS
+from agentsandbox.values.display import in_order
 
 Attribute = str | int | None
 

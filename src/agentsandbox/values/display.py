@@ -4,7 +4,7 @@ import json
 import math
 from base64 import b64encode
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date, time, timedelta, tzinfo
 from decimal import Decimal
 from enum import Enum
@@ -27,6 +27,11 @@ def to_json(value: Any) -> Any:
     A value that could not be stored shows as its `repr`, and a cycle as an ellipsis.
     """
     return _convert(value, set())
+
+
+def json_text(plain: Any) -> str:
+    """What `to_json` gave, as text: a string as it is, and anything else as JSON."""
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
 def _convert(value: Any, above: set[int]) -> Any:
@@ -61,7 +66,7 @@ def _convert_container(value: Any, above: set[int]) -> Any:
     if isinstance(value, list | tuple | deque):
         return [_convert(item, above) for item in value]
     if isinstance(value, set | frozenset):
-        return _in_order([_convert(member, above) for member in value])
+        return in_order([_convert(member, above) for member in value])
     fields = value if isinstance(value, Mapping) else fields_of(value)
     if fields is not None:
         converted: dict[str, Any] = {}
@@ -83,7 +88,7 @@ def _text(text: str) -> str:
 
 def _key(key: Any, taken: dict[str, Any], above: set[int]) -> str:
     plain = key if type(key) is float else _convert(key, above)
-    text = name = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    text = name = json_text(plain)
     # `1` and `"1"` are two keys with one text, and neither entry may vanish.
     count = 1
     while name in taken:
@@ -92,7 +97,8 @@ def _key(key: Any, taken: dict[str, Any], above: set[int]) -> str:
     return name
 
 
-def _in_order(members: list[Any]) -> list[Any]:
+def in_order(members: Collection[Any]) -> list[Any]:
+    """A set's own order differs between processes, and a resumed run must show the same."""
     try:
         return sorted(members)
     except TypeError:

@@ -9,6 +9,7 @@ from agentsandbox.modules.builtin.llm import Message, Misfit, schema_of
 from agentsandbox.modules.waits import check_answer
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.values import to_json
+from agentsandbox.values.display import json_text
 
 _ANY_OBJECT = {"type": "object"}
 
@@ -100,8 +101,7 @@ def for_model(offers: Sequence[Offer]) -> list[dict[str, Any]]:
 
 
 def as_text(value: Any) -> str:
-    plain = without_secrets(to_json(value))
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    return json_text(without_secrets(to_json(value)))
 
 
 def told(call: Call, text: str, limit: int) -> Message:

@@ -4,13 +4,13 @@ The shell never parses what a variable holds, so a value cannot become syntax ev
 reader is wrong about the quoting. The reader only chooses how to spell the variable.
 """
 
-import json
 import re
 from typing import Any
 
 from agentsandbox.errors import ConfigError
 from agentsandbox.templates import Template
 from agentsandbox.values import to_json
+from agentsandbox.values.display import json_text
 
 # Stands for a value. No script can hold it.
 _HOLE = "\0"
@@ -28,8 +28,7 @@ def as_text(value: Any) -> str:
     """Text as it is, nothing for None, and JSON for what has parts."""
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
-    plain = "" if value is None else to_json(value)
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    return "" if value is None else json_text(to_json(value))
 
 
 def to_script(command: Template) -> tuple[str, dict[str, str]]:

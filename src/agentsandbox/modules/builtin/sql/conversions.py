@@ -1,6 +1,5 @@
 """Values on their way into a database, and rows on their way out."""
 
-import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -10,6 +9,7 @@ from uuid import UUID
 
 from agentsandbox.modules.builtin.sql.tokens import Dialect
 from agentsandbox.values import to_json
+from agentsandbox.values.display import json_text
 
 LISTS = (list, tuple, set, frozenset)
 _PLAIN = (type(None), bool, int, float, str, bytes)
@@ -17,8 +17,7 @@ _RICH = (Decimal, date, time, timedelta)
 
 
 def as_text(value: Any) -> str:
-    plain = to_json(value)
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    return json_text(to_json(value))
 
 
 def to_parameter(value: Any, dialect: Dialect) -> Any:
