@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, TypeVar, cast
 
@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 _kept: dict[tuple[str, asyncio.AbstractEventLoop | None], Any] = {}
 _locks: dict[str, threading.Lock] = {}
+# asyncio holds async generators only weakly.
 _closers: set[AsyncGenerator[None, None]] = set()
 
 
@@ -34,16 +35,26 @@ def resource(name: str, factory: Callable[[], T]) -> T:
 def _close_with_loop(
     key: tuple[str, asyncio.AbstractEventLoop], client: AbstractAsyncContextManager[Any]
 ) -> None:
+    async def close() -> None:
+        del _kept[key]
+        await client.__aexit__(None, None, None)
+
+    at_loop_shutdown(close)
+
+
+def at_loop_shutdown(action: Callable[[], Awaitable[None]]) -> Callable[[], Awaitable[None]]:
+    """Has the running loop await `action` as it ends. What it returns does that sooner instead."""
+
     # asyncio's only shutdown hook is that it closes the async generators that have been started.
     async def wait_for_shutdown() -> AsyncGenerator[None, None]:
         try:
             yield
         finally:
-            del _kept[key]
             _closers.discard(closer)
-            await client.__aexit__(None, None, None)
+            await action()
 
     closer = wait_for_shutdown()
     _closers.add(closer)
     with suppress(StopIteration):
         closer.asend(None).send(None)
+    return closer.aclose

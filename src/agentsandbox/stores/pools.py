@@ -1,9 +1,11 @@
 """Connections belong to the event loop that made them, and go when it does."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
+
+from agentsandbox.modules.resources import at_loop_shutdown
 
 C = TypeVar("C")
 
@@ -12,9 +14,6 @@ CONNECTIONS = 4
 
 YOUTH_SECONDS = 0.1
 """How long a call may go on before its time limit begins to count."""
-
-# asyncio holds async generators only weakly.
-_closers: set[AsyncGenerator[None, None]] = set()
 
 
 class Pool(Generic[C]):
@@ -34,11 +33,7 @@ class Pool(Generic[C]):
         self._disconnect = disconnect
         self._pools, self._loop = pools, asyncio.get_running_loop()
         pools[self._loop] = self
-        # asyncio's only shutdown hook is that it closes the async generators that have started.
-        self._closer = self._wait_for_shutdown()
-        _closers.add(self._closer)
-        with suppress(StopIteration):
-            self._closer.asend(None).send(None)
+        self._close_now = at_loop_shutdown(self._shut_down)
 
     def watch(self, limit: asyncio.Timeout, seconds: float) -> None:
         """A timer costs a tenth of a commit, so only a call that has lasted a while gets one."""
@@ -57,7 +52,7 @@ class Pool(Generic[C]):
 
     async def close(self) -> None:
         if not self.closed:
-            await self._closer.aclose()
+            await self._close_now()
 
     def close_soon(self) -> None:
         """Closes from any thread. A loop that is not running does so when it shuts down."""
@@ -69,14 +64,10 @@ class Pool(Generic[C]):
         if not self.closed:
             self._closing = self._loop.create_task(self.close())
 
-    async def _wait_for_shutdown(self) -> AsyncGenerator[None, None]:
-        try:
-            yield
-        finally:
-            self.closed = True
-            del self._pools[self._loop]
-            _closers.discard(self._closer)
-            await self.drop_idle()
+    async def _shut_down(self) -> None:
+        self.closed = True
+        del self._pools[self._loop]
+        await self.drop_idle()
 
 
 def close_soon(pools: dict[asyncio.AbstractEventLoop, Pool[C]]) -> None:
