@@ -28,12 +28,12 @@ class Pieces:
             cut = earlier
         self._held = text[cut:]
         if cut:
-            self._emit(_paired(text[:cut]))
+            self._emit(paired(text[:cut]))
 
     def end(self) -> None:
         """Only for a text that is whole: one that broke off may end in half a secret."""
         if self._held:
-            self._emit(_paired(self._held))
+            self._emit(paired(self._held))
 
     def _before_secret(self, text: str, cut: int) -> int:
         """Where a secret begins that may reach past `cut`; else `cut`."""
@@ -64,9 +64,8 @@ def masked_after(earlier: str, piece: str) -> tuple[str, str]:
     return piece, text[-longest:]
 
 
-def _paired(text: str) -> str:
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+def paired(text: str) -> str:
+    """Joins the halves of a surrogate pair that came in two pieces. A lone half is replaced."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from agentsandbox.modules.builtin.llm.config import Message
 from agentsandbox.modules.usage import Usage
+from agentsandbox.observe.pieces import paired
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,10 +22,6 @@ class Reply:
     @property
     def text(self) -> str:
         return self.message["content"] or ""
-
-    @property
-    def tool_calls(self) -> list[dict[str, Any]]:
-        return self.message.get("tool_calls") or []
 
 
 class Garbled(Exception):
@@ -76,10 +73,7 @@ class Assembly:
             raise Garbled(data.decode(errors="replace")) from None
 
     def message(self) -> Message:
-        text = "".join(self._text)
-        if not text.isascii():
-            # The halves of a surrogate pair may have come in two events.
-            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = paired("".join(self._text))
         if not self._calls:
             return {"role": "assistant", "content": text}
         ids = set()
