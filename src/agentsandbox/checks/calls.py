@@ -30,9 +30,7 @@ def own_input(reader: Reader, given: Shapes) -> Source:
         reader = reader.perhaps()
     if binding.input:
         return reader.value(("input",), node.spec.input)
-    beside = reader.site.region.definition.document.at((*node.where, "input_from_context"))
-    where = ("input_from_context",) if beside else ("config", "input_from_context")
-    return reader.read(where, binding.input_path)
+    return reader.read(reader.site.place_of("input_from_context"), binding.input_path)
 
 
 def per_item(reader: Reader) -> tuple[Reader, Shapes]:
@@ -74,9 +72,9 @@ def call(reader: Reader, given: Source) -> Effect:
             required = parameter.required
             source = reader.read(("type",), (name,)) if required else reader.source((name,))
             reader.argument(("type",), name, parameter.annotation, source, optional=not required)
-    if taken := getattr(signature, "_input", None):
+    if signature.takes_input:
         where = ("input",) if binding.input else ("type",)
-        reader.argument(where, taken.name, taken.annotation, given)
+        reader.argument(where, "input_data", signature.input_annotation, given)
     if signature.is_class and (reads := declared_types(signature.reads)):
         # The class may do without them, and nothing holds it to the types.
         unsure = reader.perhaps()
@@ -102,8 +100,7 @@ def _checked_as_annotated(signature: Signature, key: str) -> bool:
     if not model or signature.fields[key] in signature.parameters:
         return True
     info = model.model_fields.get(key)
-    bounds = info and all(type(each).__module__ == "annotated_types" for each in info.metadata)
-    return bool(bounds) and not fitting.converts(model)
+    return info is not None and fitting.only_bounds(info.metadata) and not fitting.converts(model)
 
 
 def _rules(reader: Reader, config: Mapping[str, object]) -> None:

@@ -48,10 +48,9 @@ def _differ(one: Shapes, other: Shapes) -> bool:
 
 
 def _problem(site: Site, rival: Site) -> Problem:
-    node, key = site.node, ".".join(site.node.destination)
-    beside = site.region.definition.document.at((*node.where, "output_to_context"))
+    key = ".".join(site.node.destination)
     return site.problem(
-        ("output_to_context",) if beside else ("config", "output_to_context"),
+        site.place_of("output_to_context"),
         f'and node "{rival.node.id}" may both run, in no order, and both write "{key}".',
         f'Put one after the other, write different keys, or give "{key}" a reducer.',
     )

@@ -1,12 +1,12 @@
 """Which of a node's edges are live together, and what each of them brings."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from agentsandbox.checks.branches import Branch, Choice
 from agentsandbox.checks.knowledge import Arrival, State
 from agentsandbox.checks.shapes import Shapes
 from agentsandbox.engine.graph import ROUTER, Edge, Node
+from agentsandbox.modules.builtin.control import listed_targets
 
 
 def departures(
@@ -48,11 +48,7 @@ def _routes(node: Node) -> list[list[str]]:
     routes, default = [], config.get("default")
     for rule in config.get("rules", ()):
         if "condition" in rule:
-            routes.append(_listed(rule["target"]))
+            routes.append(listed_targets(rule["target"]))
         else:
             default = rule["default"]
-    return [*routes, _listed(default)]
-
-
-def _listed(targets: Any) -> list[str]:
-    return [targets] if isinstance(targets, str) else list(targets or ())
+    return [*routes, listed_targets(default)]

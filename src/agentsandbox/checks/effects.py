@@ -8,7 +8,7 @@ from agentsandbox.checks.returns import returned_by
 from agentsandbox.checks.shapes import ANY, NONE, Shape, Shapes, either, of_annotation, of_input
 from agentsandbox.engine.graph import ROUTER, Node
 from agentsandbox.errors import ConfigError
-from agentsandbox.modules.registry import ModuleType
+from agentsandbox.modules.registry import BUILTIN_WAITS, ModuleType
 from agentsandbox.modules.signatures import Signature, cached_for_code, signature_of
 from agentsandbox.modules.waits import fields_spec
 
@@ -35,7 +35,7 @@ def module_effect(node: Node) -> Effect:
     module = signature.module
     if node.kind is ROUTER:
         return Effect((Shape(dict, (("routed_to", ANY),)),))
-    if module.builtin and module.name in ("human", "wait", "sleep"):
+    if module.builtin and module.name in BUILTIN_WAITS:
         return Effect(_answer(node, module.name))
     return _declared(signature)
 

@@ -1,6 +1,6 @@
 """Whether a value cannot fit a use. A rule objects only if every shape it may have fails."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -42,9 +42,7 @@ def _never_fits(shape: Shape, annotation: Any) -> bool:
     if origin in (Union, UnionType):
         return all(_never_fits(shape, argument) for argument in arguments)
     if origin is Annotated:
-        # Anything but a plain bound may be a validator that converts.
-        bounds = all(type(each).__module__ == "annotated_types" for each in arguments[1:])
-        return bounds and _never_fits(shape, arguments[0])
+        return only_bounds(arguments[1:]) and _never_fits(shape, arguments[0])
     cls = origin or annotation
     if not isinstance(cls, type):
         return False
@@ -58,6 +56,11 @@ def _never_fits(shape: Shape, annotation: Any) -> bool:
     if shape.fields is not None and cls in NUMBERS | {str, NoneType}:
         return True
     return shape.cls in _NEVER_FITS.get(cls, ())
+
+
+def only_bounds(metadata: Iterable[Any]) -> bool:
+    """Anything but a plain bound may be a validator that converts."""
+    return all(type(each).__module__ == "annotated_types" for each in metadata)
 
 
 def converts(model: type[BaseModel]) -> bool:

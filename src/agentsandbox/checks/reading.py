@@ -13,7 +13,7 @@ from agentsandbox.checks.survey import Survey, Variable
 from agentsandbox.definition import Where
 from agentsandbox.engine.graph import LOOP
 from agentsandbox.engine.views import sees
-from agentsandbox.templates import Compiled, compile_value
+from agentsandbox.templates import Compiled, compile_value, is_template
 from agentsandbox.templates.access import KEYED_ONLY
 from agentsandbox.templates.outline import Path, Term
 
@@ -85,7 +85,7 @@ class Reader:
 
     def value(self, where: Where, value: Any) -> Source:
         """Any value that may hold templates."""
-        if isinstance(value, str) and ("{{" in value or "{%" in value):
+        if isinstance(value, str) and is_template(value):
             return self.template(where, compile_value(value))
         if type(value) is dict:
             fields = tuple((key, self.shapes((*where, key), value[key])) for key in value)

@@ -41,6 +41,11 @@ class Site(NamedTuple):
         who = f'node "{name}"' if name else 'the pipeline\'s "output"'
         return self.region.definition.problem((*self.node.where, *where), f"{who} {cause}", remedy)
 
+    def place_of(self, key: str) -> Where:
+        """For a key that may be written either beside the node's `config` or in it."""
+        beside = self.region.definition.document.at((*self.node.where, key))
+        return (key,) if beside else ("config", key)
+
     def lineage(self) -> Iterator[Site]:
         """Itself, then the nodes that hold it."""
         site: Site | None = self

@@ -1,6 +1,5 @@
 """The builder's nodes. Each is a handle on the dict that a file would hold for it."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
@@ -9,11 +8,9 @@ from agentsandbox.definition.links import is_router
 from agentsandbox.definition.options import GroupOptions, NodeOptions, Targets
 from agentsandbox.definition.scalars import show
 from agentsandbox.errors import PipelineError, Problem, did_you_mean
-from agentsandbox.modules.registry import ModuleRegistry
+from agentsandbox.modules.registry import ModuleRegistry, without_version
 
 AnyNode = TypeVar("AnyNode", bound="Node")
-
-_VERSION = re.compile(r"^v\d+(?:\.\d+)*\.")
 
 
 class Node:
@@ -103,7 +100,7 @@ class Graph:
     ) -> Node:
         """Add a node that runs a type name, a function or a class. Its id defaults to the name."""
         name = module if isinstance(module, str) else ModuleRegistry.name_of(module)
-        head = {"id": id or _VERSION.sub("", name), "type": name}
+        head = {"id": id or without_version(name), "type": name}
         return self._adopt(Router if is_router(name) else Node, head, options)
 
     def router(

@@ -11,7 +11,7 @@ from typing import Any
 from agentsandbox.definition import forms
 from agentsandbox.definition.input_types import CLASSES
 from agentsandbox.definition.model import InputSpec, NodeSpec, PipelineSpec, keys_of
-from agentsandbox.definition.shape import ENGINE_CONFIG, GROUP_KEYS
+from agentsandbox.definition.shape import ENGINE_KEYS, GROUP_KEYS
 
 Schema = dict[str, Any]
 
@@ -98,7 +98,7 @@ def _config_rule(name: str, config: Schema, prefix: str, definitions: Schema) ->
     loose = _loosen({key: value for key, value in config.items() if key != "$defs"}, prefix)
     # A function's parameter that `config` leaves out is filled from the context.
     loose.pop("required", None)
-    engine = dict.fromkeys(ENGINE_CONFIG, forms.CONTEXT_KEY.schema)
+    engine = dict.fromkeys(ENGINE_KEYS, forms.CONTEXT_KEY.schema)
     definitions[prefix] = _or_null(loose | {"properties": loose.get("properties", {}) | engine})
     return {
         "if": {"properties": {"type": {"const": name}}, "required": ["type"]},

@@ -19,7 +19,7 @@ from agentsandbox.definition.reply_models import as_json_schema
 from agentsandbox.definition.scalars import show
 from agentsandbox.errors import PipelineError
 
-ENGINE_CONFIG = ("input_from_context", "output_to_context")
+ENGINE_KEYS = ("input_from_context", "output_to_context")
 GROUP_KEYS = ("start", "output", "max_passes")
 
 _DEPENDENT_KEYS = frozenset({*GROUP_KEYS, "cancel_rest", "as_", "first", "end"})
@@ -137,7 +137,7 @@ def _read_config(document: Document, node: dict[str, Any], where: Where) -> None
             config["schema"] = as_json_schema(schema)
         elif isinstance(schema, dict):
             config["schema"] = {name: type_text(kind) for name, kind in schema.items()}
-    for key in ENGINE_CONFIG:
+    for key in ENGINE_KEYS:
         if key not in config:
             continue
         at = (*where, "config", key)

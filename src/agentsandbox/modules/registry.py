@@ -42,6 +42,8 @@ _BUILTIN_FILES = {
     "wait": "waiting",
     "write_file": "files",
 }
+BUILTIN_WAITS = ("human", "wait", "sleep")
+"""The built-in types that return a `Wait`."""
 _VERSIONED = re.compile(r"v(\d+(?:\.\d+)*)\.(.+)")
 _loading: ContextVar["Edition | None"] = ContextVar("loading", default=None)
 

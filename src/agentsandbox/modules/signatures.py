@@ -9,6 +9,7 @@ from typing import Any, Optional, TypeVar, cast, get_type_hints
 
 from pydantic import ValidationError
 
+from agentsandbox.definition.shape import ENGINE_KEYS as ENGINE_KEYS
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.base import BaseModule, ModuleConfig
 from agentsandbox.modules.parameters import Parameter, misfit
@@ -16,8 +17,6 @@ from agentsandbox.modules.registry import ModuleType
 from agentsandbox.modules.step import Step
 from agentsandbox.templates import Template
 from agentsandbox.values import snapshot
-
-ENGINE_KEYS = ("input_from_context", "output_to_context")
 
 Cached = TypeVar("Cached", bound=Callable[..., Any])
 

@@ -9,13 +9,13 @@ from agentsandbox.engine.graph import GROUP, LOOP, MODULE, ROUTER, SET, Edge, Gr
 from agentsandbox.engine.history import last_word, size, slices_seen, writes_in
 from agentsandbox.engine.steps import LiveStep, Nest
 from agentsandbox.engine.views import View, cover, including, sees
+from agentsandbox.modules.registry import BUILTIN_WAITS
 from agentsandbox.profiling.reads import ANY_OUTPUT, keys_named
 from agentsandbox.profiling.spans import Span
 from agentsandbox.values import fields_of
 
 # Beyond this a reader is taken to need all before it, so that a read takes a bounded time.
 _MOST_WRITERS = 64
-_BUILT_IN_WAITS = ("human", "wait", "sleep")
 
 
 class Flows:
@@ -81,7 +81,7 @@ class Flows:
     def waited(self, span: Span) -> None:
         self.waiting.update(each.node for each in span.and_outer())
         # The journal does not keep what a module read before it returned a `Wait`.
-        span.sure &= span.node.spec.type in _BUILT_IN_WAITS
+        span.sure &= span.node.spec.type in BUILTIN_WAITS
 
     def ended(self, span: Span) -> None:
         if span.status == "passed":

@@ -11,6 +11,7 @@ from agentsandbox.templates.compiler import (
     compile_expression,
     compile_template,
     compile_value,
+    is_template,
 )
 from agentsandbox.templates.faults import MissingName
 from agentsandbox.templates.template import Template
@@ -24,4 +25,5 @@ __all__ = [
     "compile_expression",
     "compile_template",
     "compile_value",
+    "is_template",
 ]

@@ -43,10 +43,10 @@ def compile_expression(source: Any) -> Compiled:
 
 def compile_template(source: str) -> Compiled:
     """Compile text that renders to a `Template`, with its values kept apart from its literals."""
-    return _string(source, "template") if _is_template(source) else _constant(Template((source,)))
+    return _string(source, "template") if is_template(source) else _constant(Template((source,)))
 
 
-def _is_template(text: str) -> bool:
+def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
@@ -79,7 +79,7 @@ def _string(source: str, form: _Form) -> Compiled:
 def _nested(value: Any) -> Compiled | None:
     """`None` if `value` holds no template."""
     if isinstance(value, str):
-        return _string(value, "value") if _is_template(value) else None
+        return _string(value, "value") if is_template(value) else None
     if not isinstance(value, dict | list | tuple):
         return None
     templated = {}

@@ -9,6 +9,7 @@ from typing import Any
 from agentsandbox.definition import Where
 from agentsandbox.engine.graph import MODULE, PIPELINE, Node
 from agentsandbox.errors import PermanentError, Problem, did_you_mean
+from agentsandbox.modules.registry import BUILTIN_WAITS
 from agentsandbox.runtime.bindings import Binding
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.library import Library
@@ -19,7 +20,7 @@ from agentsandbox.testing.standins import kept_here, scripted, stand_in
 from agentsandbox.testing.turns import Turns, seconds
 from agentsandbox.values import snapshot
 
-HARMLESS = frozenset({"router", "set", "pipeline", "human", "wait", "sleep", "logger", "fail"})
+HARMLESS = frozenset({"router", "set", "pipeline", "logger", "fail", *BUILTIN_WAITS})
 """The built-in types that touch nothing outside the run."""
 _OF_AN_AGENT = {f"agent.{name}" for name in ("begin", "approval", "review", "failed", "save")}
 

@@ -8,6 +8,7 @@ from typing import Any
 from agentsandbox.definition import Where
 from agentsandbox.engine.graph import Node
 from agentsandbox.errors import InputError, did_you_mean
+from agentsandbox.modules.registry import BUILTIN_WAITS
 from agentsandbox.modules.waits import check_answer
 from agentsandbox.runtime.handle import RunHandle
 from agentsandbox.runtime.inspection.names import node_of, within_row
@@ -105,4 +106,4 @@ def _waits_as(node: Node) -> str | None:
     if not signature or not signature.waits:
         return None
     name: str = signature.module.name
-    return name if signature.module.builtin and name in ("human", "wait", "sleep") else "custom"
+    return name if signature.module.builtin and name in BUILTIN_WAITS else "custom"

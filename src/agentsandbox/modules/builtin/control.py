@@ -54,13 +54,13 @@ def compile_rules(
     config: Mapping[str, Any], compile: Callable[[int, Any], Callable[[T], bool]]
 ) -> Callable[[T], list[str]]:
     """The function that chooses targets. `compile` gets each rule's position and condition."""
-    default, first = _as_list(config.get("default")), config.get("match", "first") == "first"
+    default, first = listed_targets(config.get("default")), config.get("match", "first") == "first"
     rules = []
     for position, rule in enumerate(config.get("rules", ())):
         if "condition" in rule:
-            rules.append((compile(position, rule["condition"]), _as_list(rule["target"])))
+            rules.append((compile(position, rule["condition"]), listed_targets(rule["target"])))
         else:
-            default = _as_list(rule["default"])
+            default = listed_targets(rule["default"])
 
     def choose(names: T) -> list[str]:
         chosen = None
@@ -78,7 +78,7 @@ def routed_to(targets: list[str]) -> dict[str, Targets]:
     return {"routed_to": targets[0] if len(targets) == 1 else targets or None}
 
 
-def _as_list(targets: Targets) -> list[str]:
+def listed_targets(targets: Targets) -> list[str]:
     return [targets] if isinstance(targets, str) else list(targets or ())
 
 

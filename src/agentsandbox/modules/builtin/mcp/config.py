@@ -1,6 +1,5 @@
 """Which MCP server to talk to."""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +9,8 @@ from pydantic import Field, SecretStr, model_validator
 from agentsandbox.errors import Problem
 from agentsandbox.modules.base import ModuleConfig
 from agentsandbox.modules.builtin.extras import lacking_extra
+from agentsandbox.modules.builtin.web.messages import HEADER_NAME
 from agentsandbox.modules.builtin.web.settings import Url
-
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class ServerConfig(ModuleConfig):
@@ -43,7 +41,7 @@ class ServerConfig(ModuleConfig):
             raise ValueError('"headers" go with "url". Give a command its secrets in "env"')
         for name, secret in self.headers.items():
             value = secret.get_secret_value().strip()
-            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            if not (HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise ValueError(f'the header "{name}" has a character that HTTP does not allow')
         return self
 

@@ -19,7 +19,7 @@ from agentsandbox.modules.builtin.remote.protocol import (
 from agentsandbox.modules.environment import Variables
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
-from agentsandbox.templates import Template
+from agentsandbox.templates import Template, is_template
 
 URL_VARIABLE = "AGENTSANDBOX_REMOTE_URL"
 SPLIT_VARIABLE = "AGENTSANDBOX_REMOTE_SPLIT"
@@ -62,7 +62,7 @@ class RemoteConfig(ModuleConfig):
         url, split = written.get("url"), written.get("split")
         folder = env.folder if isinstance(env, Variables) else Path.cwd()
         try:
-            if not any(mark in str(url or split) for mark in ("{{", "{%")):
+            if not is_template(str(url or split)):
                 _shares(url and str(url), split and folder / str(split), env)()
         except ConfigError as error:
             yield Problem(str(error))

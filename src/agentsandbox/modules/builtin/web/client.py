@@ -29,7 +29,7 @@ from agentsandbox.modules.builtin.web.failures import (
     raise_for_status,
     status_error,
 )
-from agentsandbox.modules.builtin.web.messages import READS, Reply, Request
+from agentsandbox.modules.builtin.web.messages import HEADER_NAME, READS, Reply, Request
 from agentsandbox.modules.builtin.web.redirects import REDIRECTS, follow
 from agentsandbox.modules.step import Step
 from agentsandbox.values import to_json
@@ -54,7 +54,6 @@ MAX_BYTES = 32 * 1024 * 1024
 
 _POOLS, _SENDING = f"{__package__}.pool", "sending HTTP requests"
 _IDEMPOTENT = READS | {"PUT", "DELETE"}
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -128,7 +127,7 @@ def _body(
 
 
 def _checked(name: str, value: str) -> tuple[str, str]:
-    if not _HEADER_NAME.fullmatch(name):
+    if not HEADER_NAME.fullmatch(name):
         raise ConfigError("a header's name may hold only letters, digits and signs such as - or _.")
     if _CONTROL.search(value := value.strip()):
         raise ConfigError(f'the header "{name}" holds a line break or another control character.')

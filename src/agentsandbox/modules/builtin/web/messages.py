@@ -15,6 +15,7 @@ from agentsandbox.errors import PermanentError
 
 READS = frozenset({"GET", "HEAD", "OPTIONS"})
 
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 _SECONDS = re.compile(r"[0-9]+(\.[0-9]+)?")
 
