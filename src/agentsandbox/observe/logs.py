@@ -16,6 +16,7 @@ FIELDS = (
 )
 """Every line has these, as null where they do not apply."""
 
+_IDS = frozenset({"pipeline_id", "run_id", "node_id", "step", "trace_id", "span_id"})
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", *FIELDS}
 # Some readers take these for the end of a line, terminals obey others, and UTF-8 lacks the rest.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -97,9 +98,6 @@ class JsonFormatter(logging.Formatter):
         if line.isascii() and "\x7f" not in line:
             return line
         return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
-
-
-_IDS = frozenset({"pipeline_id", "run_id", "node_id", "step", "trace_id", "span_id"})
 
 
 def log_json(handler: logging.Handler | None = None, level: int = logging.INFO) -> Subscription:

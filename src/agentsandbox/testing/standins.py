@@ -39,10 +39,8 @@ def stand_in(node: Node, definition: Definition, respond: Respond) -> None:
 def kept_here(node: Node) -> None:
     """A case needs no broker, so what would run on a worker runs in its own process."""
     run_in = "inline" if node.binding.signature.is_async else "thread"
-    node.binding, node.policy = (
-        replace(node.binding, run_in=run_in),
-        replace(node.policy, run_in=None),
-    )
+    node.binding = replace(node.binding, run_in=run_in)
+    node.policy = replace(node.policy, run_in=None)
 
 
 def scripted(node: Node, definition: Definition) -> None:

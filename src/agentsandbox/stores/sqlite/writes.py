@@ -84,10 +84,8 @@ def take(db: Connection, run_id: str, dead_owner: str, seconds: float) -> Lease 
 
 
 def renew(db: Connection, leases: Collection[Lease], seconds: float) -> list[Lease]:
-    update, until = (
-        "UPDATE runs SET expires_at = ? WHERE key = ? AND epoch = ?",
-        time.time() + seconds,
-    )
+    update = "UPDATE runs SET expires_at = ? WHERE key = ? AND epoch = ?"
+    until = time.time() + seconds
     return [
         lease
         for lease in leases

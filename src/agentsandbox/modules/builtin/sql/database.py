@@ -25,6 +25,7 @@ _BAD_URL = (
     "the database's URL is not valid. Write sqlite:///file.db, postgresql://user:password@host/name"
     " or mysql://user:password@host/name, with any @ in the password as %40."
 )
+_preparing = threading.Lock()
 
 
 def parse_url(text: str, folder: Path) -> URL:
@@ -131,9 +132,6 @@ class Sqlite(Database):
 
     def interrupt(self, driver_connection: Any) -> None:
         driver_connection.interrupt()
-
-
-_preparing = threading.Lock()
 
 
 class Postgres(Database):
