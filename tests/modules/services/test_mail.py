@@ -19,8 +19,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
 class Mailbox:
     def __init__(self):
         self.mails, self.recipients, self.logins, self.sessions, self.script = [], [], [], [], []
+        self.users = []
 
     def authenticate(self, server, session, envelope, mechanism, login):
+        self.users.append(login.login)
         self.logins.append(bool(server.transport.get_extra_info("ssl_object")))
         return AuthResult(success=tuple(login) == (b"ann", PASSWORD.encode()), handled=False)
 
@@ -103,6 +105,13 @@ async def test_no_password_goes_in_the_clear_to_another_machine(start, monkeypat
     with pytest.raises(RunFailed, match="the password was not sent"):
         await mail()
     assert box.logins == []
+
+
+async def test_a_user_is_sent_as_it_is_written(start):
+    box = await start()
+    with pytest.raises(RunFailed, match="535"):
+        await mail(user="ann%acme.test")
+    assert set(box.users) == {b"ann%acme.test"}
 
 
 async def test_a_wrong_password_is_not_tried_again(start):

@@ -45,7 +45,8 @@ class Server:
             raise ConfigError(
                 'the address of the mail server must be like "smtp://host:587" or "smtps://host".'
             )
-        user, password = unquote(parts.username or user), unquote(parts.password or "") or password
+        user = unquote(parts.username or "") or user
+        password = unquote(parts.password or "") or password
         if bool(user) != bool(password):
             raise ConfigError("to log in for mail, set both SMTP_USER and SMTP_PASSWORD.")
         return cls(parts.hostname, port, parts.scheme == "smtps", user, password, ca_file)
