@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentsandbox import Template
-from agentsandbox.modules.builtin.notification.wording import fitted, readable, utf8_size
+from agentsandbox.modules.builtin.wording import fitted, readable, utf8_size
 
 SCORES = {"sentiment_score": 0.2, "sentiment_label": "negative", "confidence": 0.9}
 

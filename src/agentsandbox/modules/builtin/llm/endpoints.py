@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentsandbox.errors import ConfigError, Problem
-from agentsandbox.modules.builtin.notification.settings import Setting, unset
+from agentsandbox.modules.builtin.settings import Setting, unset
 from agentsandbox.modules.builtin.web import urls
 from agentsandbox.modules.step import Step
 

@@ -5,8 +5,8 @@ from typing import Any, TypedDict
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.builtin.notification import local
 from agentsandbox.modules.builtin.notification.config import NotificationConfig, lacking_library
-from agentsandbox.modules.builtin.notification.wording import rendered, wording
-from agentsandbox.modules.builtin.notification.writers import in_thread
+from agentsandbox.modules.builtin.wording import rendered, wording
+from agentsandbox.modules.builtin.writers import in_thread
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
 

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, NamedTuple
 from agentsandbox.modules.builtin.notification import config as settings
 from agentsandbox.modules.builtin.notification.config import NotificationConfig
 from agentsandbox.modules.builtin.notification.pacing import Rate
-from agentsandbox.modules.builtin.notification.wording import utf8_size, utf16_size
 from agentsandbox.modules.builtin.web.client import Reply
+from agentsandbox.modules.builtin.wording import utf8_size, utf16_size
 from agentsandbox.modules.step import Step
 
 # The largest request that Feishu and DingTalk take, less room for the JSON around the text.

@@ -6,9 +6,9 @@ from agentsandbox.errors import PermanentError, TemporaryError
 from agentsandbox.modules.builtin.notification import bots
 from agentsandbox.modules.builtin.notification.config import NotificationConfig, is_slack_bot
 from agentsandbox.modules.builtin.notification.pacing import Pacer
-from agentsandbox.modules.builtin.notification.wording import fitted
 from agentsandbox.modules.builtin.web import client
 from agentsandbox.modules.builtin.web.failures import cut_off
+from agentsandbox.modules.builtin.wording import fitted
 from agentsandbox.modules.step import Step
 from agentsandbox.templates import Template
 

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from agentsandbox.errors import Problem
 from agentsandbox.modules.base import ModuleConfig
 from agentsandbox.modules.builtin.extras import lacking_extra
-from agentsandbox.modules.builtin.notification.settings import Setting, unset, unused
+from agentsandbox.modules.builtin.settings import Setting, unset, unused
 from agentsandbox.templates import Template
 
 SLACK_URL = Setting("url", "SLACK_WEBHOOK_URL", "a Slack webhook's address", secret=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsandbox.modules.builtin.notification.config import NotificationConfig
-from agentsandbox.modules.builtin.notification.wording import gist, rendered
+from agentsandbox.modules.builtin.wording import gist, rendered
 from agentsandbox.modules.step import Step
 from agentsandbox.tables.cells import as_text
 from agentsandbox.tables.ledger import Ledger, record_id

@@ -12,7 +12,7 @@ from agentsandbox.errors import ConfigError
 from agentsandbox.modules.builtin.notification import config as settings
 from agentsandbox.modules.builtin.notification.config import NotificationConfig
 from agentsandbox.modules.builtin.notification.smtp import Mailer, Server
-from agentsandbox.modules.builtin.notification.wording import (
+from agentsandbox.modules.builtin.wording import (
     fitted,
     headline,
     quoted,

@@ -2,9 +2,9 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from agentsandbox.modules.builtin.notification.writers import in_thread
 from agentsandbox.modules.builtin.tickets import local
 from agentsandbox.modules.builtin.tickets.config import TicketConfig
+from agentsandbox.modules.builtin.writers import in_thread
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
 

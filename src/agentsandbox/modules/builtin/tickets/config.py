@@ -9,7 +9,7 @@ from pydantic import Field, SecretStr
 from agentsandbox.errors import Problem
 from agentsandbox.modules.base import ModuleConfig
 from agentsandbox.modules.builtin.extras import lacking_extra
-from agentsandbox.modules.builtin.notification.settings import Setting, unset, unused
+from agentsandbox.modules.builtin.settings import Setting, unset, unused
 from agentsandbox.templates import Template
 
 JIRA_URL = Setting("url", "JIRA_URL", "Jira's address")

@@ -4,7 +4,12 @@ import json
 from typing import Any, NamedTuple
 
 from agentsandbox.errors import ConfigError
-from agentsandbox.modules.builtin.notification.wording import (
+from agentsandbox.modules.builtin.tickets import config as settings
+from agentsandbox.modules.builtin.tickets.config import TicketConfig
+from agentsandbox.modules.builtin.tickets.markup import document, wiki_text
+from agentsandbox.modules.builtin.web import client, urls
+from agentsandbox.modules.builtin.web.failures import cut_off
+from agentsandbox.modules.builtin.wording import (
     fitted,
     headline,
     quoted,
@@ -12,11 +17,6 @@ from agentsandbox.modules.builtin.notification.wording import (
     utf16_size,
     wording,
 )
-from agentsandbox.modules.builtin.tickets import config as settings
-from agentsandbox.modules.builtin.tickets.config import TicketConfig
-from agentsandbox.modules.builtin.tickets.markup import document, wiki_text
-from agentsandbox.modules.builtin.web import client, urls
-from agentsandbox.modules.builtin.web.failures import cut_off
 from agentsandbox.modules.step import Step
 from agentsandbox.tables.cells import as_text
 from agentsandbox.templates import Template

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from agentsandbox.errors import PermanentError
-from agentsandbox.modules.builtin.notification.wording import gist, rendered
 from agentsandbox.modules.builtin.tickets.config import TicketConfig
+from agentsandbox.modules.builtin.wording import gist, rendered
 from agentsandbox.modules.step import Step
 from agentsandbox.tables.cells import as_text, csv_cell
 from agentsandbox.tables.columns import fold
