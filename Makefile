@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: demo test lint lint-page page
+.PHONY: demo test lint lint-page page reference
 
 demo: .venv/.installed
 	mkdir -p demo
@@ -22,6 +22,9 @@ lint: .venv/.installed-dev
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" --strict
 	"$(BIN)/lint-imports"
+
+reference: .venv/.installed-dev
+	"$(BIN)/python" scripts/reference.py
 
 # The API's types are made anew each time, so a change to a route that breaks the page fails here.
 lint-page: .venv/.installed-dev web/node_modules/.package-lock.json

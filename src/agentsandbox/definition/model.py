@@ -154,7 +154,7 @@ class Settings:
     ] = None
     """What follows the last failed attempt: abort, continue, skip or {goto: id}."""
     run_in: Annotated[RunIn | None, forms.one_of("inline", "thread", "process", "worker")] = None
-    """Where the module runs: on the event loop, in a thread or in a child process."""
+    """Where the module runs: inline (on the event loop), thread, process or worker."""
     priority: Annotated[int | None, forms.whole_number(None)] = None
     """Higher starts first when slots are short."""
     concurrency: Annotated[

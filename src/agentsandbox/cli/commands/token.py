@@ -20,7 +20,9 @@ def command() -> None:
 
 @command.command("create")
 @click.argument("name")
-@click.option("--role", type=click.Choice(ROLES), default="view", show_default=True)
+@click.option(
+    "--role", type=click.Choice(ROLES), default="view", show_default=True, help="What it may do."
+)
 @store_option
 @click.pass_obj
 def create(console: Console, name: str, role: Role, store: str | None) -> int:

@@ -80,8 +80,11 @@ class ModelConfig(ModuleConfig):
     max_repairs: NonNegativeInt = 2
     """How often a reply that does not fit `schema` goes back to the model, with the error."""
     temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    """How random the reply is. Sent only if given."""
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The share of likeliest tokens to sample from. Sent only if given."""
     seed: int | None = None
+    """For repeatable sampling, where the server has it. Sent only if given."""
     stop: str | list[str] | None = None
     """Texts at which the reply ends."""
     reasoning_effort: str | None = None
