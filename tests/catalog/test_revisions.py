@@ -170,3 +170,20 @@ async def test_what_an_earlier_release_saved_opens(site, monkeypatch, file):
     site.write("p.yaml", "name: 反馈\n" + giving(1))
     await catalog.reload()
     assert ((await catalog.get("反馈")).revision, await result(catalog, "反馈")) == (3, 1)
+
+
+async def test_a_missing_key_breaks_only_the_pipelines_that_nest_what_it_hides(site, monkeypatch):
+    monkeypatch.setenv("AGENTSANDBOX_KEY", KEY)
+    nesting = "modules: [{id: a, type: pipeline, config: {name: hidden}}]"
+    catalog = await site.serve()
+    await catalog.save("hidden", WITH_SECRET % "postgresql://app:hunter2222@db/app", None, "ann")
+    await catalog.save("saved", nesting, None, "ann")
+    await site.stop()
+    monkeypatch.delenv("AGENTSANDBOX_KEY")
+    site.write("filed.yaml", nesting)
+    site.write("plain.yaml", giving(1))
+    catalog = await site.serve()
+    assert await result(catalog, "plain") == 1
+    assert any("filed.yaml" in str(it) and "AGENTSANDBOX_KEY" in str(it) for it in catalog.problems)
+    with pytest.raises(PipelineError, match="AGENTSANDBOX_KEY"):
+        await catalog.orchestrator("saved")

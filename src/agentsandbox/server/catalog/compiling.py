@@ -15,6 +15,7 @@ from agentsandbox.modules.code import code
 from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runs import Runs
 from agentsandbox.runtime import served
+from agentsandbox.runtime.keys import MissingKey
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.references import as_typed
 from agentsandbox.server.catalog.policy import Policy
@@ -33,7 +34,11 @@ class Compiler:
     def find(self, name: str) -> Definition:
         """For a node that nests a pipeline by name."""
         if (head := self.heads.get(name)) and not head.deleted:
-            return self.definition(head.revision())
+            try:
+                return self.definition(head.revision())
+            except MissingKey as error:
+                # As a store's error it would stop the server's start, and every schedule.
+                raise PipelineError(Problem(str(error))) from None
         names = [each.name for each in self.heads.values() if not each.deleted]
         remedy = did_you_mean(name, names, "Save that one first.")
         raise PipelineError(Problem(f'no stored pipeline is named "{name}".', remedy))
