@@ -8,6 +8,7 @@ import argparse
 import gc
 import math
 import os
+import re
 import subprocess
 import sys
 import time
@@ -29,6 +30,7 @@ from agentsandbox.engine import events
 from agentsandbox.modules.builtin.sandbox.script import to_script
 from agentsandbox.modules.builtin.sql import tokens
 from agentsandbox.runtime import records
+from agentsandbox.templates.filters import FILTERS
 
 CONTEXT = {"n": 3, "x": 0.5, "s": "a b", "xs": [1, 2, 3], "d": {"k": [{"a": 1}]}, "z": None}
 CONTEXT |= {"t": datetime(2024, 1, 31, tzinfo=UTC), "m": Decimal("1.5"), "b": b"\xff"}
@@ -41,6 +43,33 @@ def template(data: bytes) -> None:
             compiler(text).render(CONTEXT.__getitem__)
     with suppress(AgentSandboxError):
         assert type(templates.compile_condition(text).render(CONTEXT.__getitem__)) is bool
+
+
+_ATOMS = [*CONTEXT, "0", "-1", "2", "1e308", "1e999", "(10 ** 30)", "''", "'%s'", "'k'", "'nan'"]
+_ATOMS += ["[]", "{}", "true", "missing", "d.k", "[z, 1]", "'{0}'"]
+_SHAPES = [f"(@ {mark} @)" for mark in ("+", "-", "*", "/", "//", "%", "**", "~", "<", "==", "in")]
+_SHAPES += ["(-@)", "@[@]", "@[@:@:@]", "[@, @]", "(@, @)", "{@: @} ", "(@ if @ else @)"]
+_SHAPES += ["range(@, @)", "@.split(@)", "@.get(@)", "@.strftime(@)", "(@ is divisibleby(@))"]
+_SHAPES += [f"(@ | {name}({given}))" for name in FILTERS for given in ("", "@", "@, @")]
+
+
+def expression(data: bytes) -> None:
+    """Few random texts get past the parser, so here the bytes choose among valid forms."""
+    choices = iter(data)
+
+    def grow(room: int) -> str:
+        choice = 256 * next(choices, 0) + next(choices, 0)
+        if not room or choice % 2 == 0:
+            return _ATOMS[choice // 2 % len(_ATOMS)]
+        return re.sub("@", lambda _: grow(room - 1), _SHAPES[choice // 2 % len(_SHAPES)])
+
+    source = grow(3)
+    try:
+        with suppress(AgentSandboxError):
+            templates.compile_value(f"{{{{ {source} }}}}.").render(CONTEXT.__getitem__)
+    except Exception as error:
+        error.args += (source,)
+        raise
 
 
 def duration(data: bytes) -> None:
@@ -99,8 +128,6 @@ def _texts(*texts: str) -> list[bytes]:
 
 
 def _templates() -> list[bytes]:
-    from agentsandbox.templates.filters import FILTERS
-
     calls = [f"{{{{ {name} | {each}(n) }}}}" for each in FILTERS for name in ("s", "xs", "m")]
     return _texts(
         *calls,
@@ -126,6 +153,7 @@ modules:
 """
 TARGETS: dict[Callable[[bytes], None], Callable[[], list[bytes]]] = {
     template: _templates,
+    expression: lambda: [(2 * n + 1).to_bytes(2) + b"\0\4\0\6" for n in range(len(_SHAPES))],
     duration: lambda: _texts(
         "1h30m", "500ms", "1.5 d", "none", "100/s", "5/10min", "9" * 400 + "/s"
     ),

@@ -211,9 +211,11 @@ class Driver:
     def check_size(self) -> None:
         if runaway.excess(self.recorder):
             # Not now, since an attempt may be in the middle of suspending.
-            self.supervisor.loop.call_soon(
-                lambda: self.stopped or self._act(runaway.stop, self.recorder)
-            )
+            self.supervisor.loop.call_soon(self._stop_runaway)
+
+    def _stop_runaway(self) -> None:
+        if not self.stopped:
+            self._act(runaway.stop, self.recorder)
 
     def notice_idle(self) -> None:
         if self.machine.ending or (
