@@ -89,6 +89,14 @@ def test_a_host_refuses_to_start(words, token, message, monkeypatch, capsys):
     assert message in capsys.readouterr().err
 
 
+def test_a_file_that_exits_on_import_is_named(tmp_path, capsys):
+    (file := tmp_path / "leaves_at_once.py").write_text("raise SystemExit(0)")
+    with pytest.raises(SystemExit) as exit:
+        app.main(["host", "--no-token", str(file)])
+    assert exit.value.code == 2
+    assert "leaves_at_once.py cannot be imported: SystemExit" in capsys.readouterr().err
+
+
 def test_a_port_that_is_taken_is_not_shared(url, transport, capsys):
     with pytest.raises(SystemExit):
         app.main(["host", "--module", "logger", f"--{transport}", url.rpartition(":")[2]])

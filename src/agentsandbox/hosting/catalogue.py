@@ -34,7 +34,7 @@ def import_given(entry: str) -> None:
         raise InputError(Problem(f"{entry} is not Python.", 'Name the files in its "imports".'))
     try:
         import_entry(entry, Path.cwd())
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         cause = f"{entry} cannot be imported: {Fault.of(error).message}"
         raise InputError(Problem(cause, user_traceback(error).rstrip())) from None
 
