@@ -9,7 +9,9 @@ from standardwebhooks import Webhook
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from agentsandbox import StoreError
 from agentsandbox.server import Limits, Server, pages
+from agentsandbox.server.catalog import Catalog
 from agentsandbox.server.tokens import ROLES
 from tests.api.serving import KEY, TOKEN, Client, bearer, serving
 
@@ -125,6 +127,17 @@ async def test_a_webhook_relies_on_its_signature(api):
     ]
     assert first["new"] and second == first | {"new": False}
     assert (await api.post("webhooks/triage", content=body)).status_code == 404
+
+
+async def test_a_webhook_tells_a_stranger_nothing_of_the_store(api, monkeypatch, caplog):
+    async def unreachable(self, name):
+        raise StoreError("The store postgresql://app@inner-db/app is out of reach.")
+
+    monkeypatch.setattr(Catalog, "orchestrator", unreachable)
+    reply = await api.post("webhooks/hooked", content="{}", headers={"Authorization": ""})
+    assert reply.status_code == 503
+    assert "inner-db" not in reply.text
+    assert "inner-db" in caplog.text
 
 
 async def test_the_page_is_open_and_confined(folder, store, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from agentsandbox.modules.environment import Variables
 from agentsandbox.runs import Runs
 from agentsandbox.server.api import build_api
 from agentsandbox.server.catalog import Catalog, Policy
-from agentsandbox.server.faults import Refusal, answer_to
+from agentsandbox.server.faults import Refusal, answer_to, for_a_stranger
 from agentsandbox.server.limits import Limits
 from agentsandbox.server.parts import Parts
 from agentsandbox.server.tokens import VARIABLE
@@ -87,7 +87,7 @@ class Server:
                 if not self._opened:
                     await self.start()
             except Exception as error:
-                return await answer_to(error)(scope, receive, send)
+                return await answer_to(for_a_stranger(error))(scope, receive, send)
             if b"%" in (raw := scope.get("raw_path") or b""):
                 scope = {**scope, "path": _with_slashes_escaped(raw)}
         return await self._api(scope, receive, send)

@@ -51,6 +51,14 @@ class Refusal(errors.AgentSandboxError):
         self.status, self.problem = status, Problem(cause, remedy)
 
 
+def for_a_stranger(error: Exception) -> Exception:
+    """Who has shown no token is not told a store's error, which names it or a key's file."""
+    if not isinstance(error, errors.StoreError):
+        return error
+    _logger.warning("A request has met an error of the store: %s", error)
+    return Refusal(503, "the store does not answer.", "The server's log says why.")
+
+
 def answer_to(error: Exception) -> JSONResponse:
     status, problems = _read(error)
     first = problems[0]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 
-from agentsandbox.server.faults import Fault, Refusal, answer_to
+from agentsandbox.server.faults import Fault, Refusal, answer_to, for_a_stranger
 from agentsandbox.server.limits import bounded
 from agentsandbox.server.parts import Parts
 from agentsandbox.server.tokens import Holder, Role
@@ -43,7 +43,8 @@ class Guarded(APIRoute):
                 with (parts.requests if role else parts.deliveries).taken():
                     return await handle(limited)
             except Exception as error:
-                return answer_to(error)
+                admitted = hasattr(request.state, "holder")
+                return answer_to(error if admitted else for_a_stranger(error))
 
         return guarded
 

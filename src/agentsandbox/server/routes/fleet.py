@@ -8,7 +8,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import JSONResponse, PlainTextResponse
 
 from agentsandbox.checks.effects import declared_keys
-from agentsandbox.errors import StoreError
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.runtime.inspection.catalogue import (
     Entry,
@@ -17,7 +16,7 @@ from agentsandbox.runtime.inspection.catalogue import (
     describe,
     pipeline_schema,
 )
-from agentsandbox.server.faults import Fault, Refusal
+from agentsandbox.server.faults import Fault
 from agentsandbox.server.reading.overview import Overview
 from agentsandbox.server.routing import VIEW, Here, needs, new_router
 from agentsandbox.server.shapes import Shape, reply
@@ -96,11 +95,7 @@ async def get_metrics(parts: Here) -> Response:
 )
 async def get_health(parts: Here) -> Response:
     """503 if the store does not answer, or the server is shutting down."""
-    try:
-        await parts.store.runs(limit=1)
-    except StoreError:
-        # The error names the store, and anyone may call this.
-        raise Refusal(503, "the store does not answer.", "The server's log says why.") from None
+    await parts.store.runs(limit=1)
     return JSONResponse({"status": "ok"})
 
 
