@@ -6,7 +6,9 @@ import signal
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, SecretStr
 
@@ -128,8 +130,7 @@ async def outside():
     return {"n": "forged"}
 
 
-@dataclass
-class Private:
+class Private(NamedTuple):
     n: int
 
 
@@ -138,14 +139,28 @@ async def private():
     return Private(1)
 
 
+class Mood(Enum):
+    GLAD = "glad"
+
+
+@dataclass
+class Tag:
+    mood: Mood
+
+
 class Verdict(BaseModel):
     score: float
-    tags: list[str]
+    tags: list[Tag]
+
+
+@module
+async def mood_of(input_data: Verdict) -> dict:
+    return {"mood": input_data.tags[0].mood.name}
 
 
 @module
 async def judge() -> Verdict:
-    return Verdict(score=0.5, tags=["a"])
+    return Verdict(score=0.5, tags=[Tag(Mood.GLAD)])
 
 
 @module("v1.scorer")

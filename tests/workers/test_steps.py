@@ -7,8 +7,11 @@ from decimal import Decimal
 import pytest
 
 from agentsandbox import Orchestrator, RunFailed, RunOverBudget, Runs, RunWaiting
-from agentsandbox.workers.link import Link
-from tests.workers.conftest import KEY, TOKEN, on_workers
+from agentsandbox.runtime.attempts import Outcome
+from agentsandbox.workers.parcels import pack_ending, unpack_ending
+from agentsandbox.workers.protocol import WorkerInfo
+from agentsandbox.workers.scheduling.backlog import Backlog
+from tests.workers.conftest import BEAT, KEY, TOKEN, on_workers
 from tests.workers.fleet import KINDS
 
 
@@ -19,21 +22,6 @@ def run(broker):
             return await orchestrator.run(given, **options)
 
     return run
-
-
-@pytest.fixture
-def traffic(monkeypatch):
-    """All that the scheduler sends to the broker, and gets from it."""
-    seen, frames, deliver = [], Link._frames, Link._deliver
-
-    def sending(link):
-        made = frames(link)
-        seen.extend(frame for _, frame in made)
-        return made
-
-    monkeypatch.setattr(Link, "_frames", sending)
-    monkeypatch.setattr(Link, "_deliver", lambda link, it: (seen.append(it), deliver(link, it)))
-    return seen
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -212,3 +200,32 @@ async def test_parents_that_wait_for_children_hold_no_slot(run):
     parents = {"for_each": list(range(20)), "modules": [child], "output": "{{ child_output }}"}
     async with asyncio.timeout(60):
         assert await run(on_workers(parents)) == {"n0_output": [[1, 2]] * 20}
+
+
+async def test_a_pydantic_result_needs_no_class_on_the_scheduler(run):
+    result = await run(on_workers({"type": "judge", "next": "n1"}, {"type": "mood_of"}))
+    assert result == {"score": 0.5, "tags": [{"mood": "glad"}], "mood": "GLAD"}
+
+
+def test_a_scheduler_that_has_the_class_gets_an_instance():
+    info = WorkerInfo("id", "host", 1, (), 1, 0, False)
+    assert unpack_ending(pack_ending(Outcome(info), None)).result == info
+
+
+async def test_a_keyed_limit_holds_across_schedulers(run, marks, tmp_path):
+    limit = {"limit": 1, "name": "crm", "key": "{{ name }}"}
+    pipeline = on_workers({"type": "held", "config": marks.config, "concurrency": limit})
+    store = f"sqlite:///{tmp_path}/runs.db"
+    runs = asyncio.gather(*(run(pipeline, {"name": name}, store) for name in "aab"))
+    await marks.reach("starta"), await marks.reach("startb")
+    await asyncio.sleep(3 * BEAT)
+    marks.open()
+    await runs
+    assert [word for word in marks.words if word[-1] == "a"] == ["starta", "enda"] * 2
+
+
+async def test_short_jobs_share_a_ticket_but_not_without_end(run, monkeypatch):
+    tickets, count = [], Backlog.ticket_came_back
+    monkeypatch.setattr(Backlog, "ticket_came_back", lambda *it: tickets.append(count(*it)))
+    await run(on_workers({"type": "echo", "for_each": list(range(400)), "concurrency": 32}))
+    assert 400 / 8 <= len(tickets) < 400

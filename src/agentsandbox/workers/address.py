@@ -47,7 +47,7 @@ class Address:
         server, celery = _SERVERS[own], own != scheme.lower()
         library, extra = _EXTRAS[server]
         if not find_spec(library) or (celery and not find_spec("celery")):
-            cause = needs_extra(f"A {scheme}:// broker", "celery" if celery else extra)
+            cause = needs_extra(f"A broker at {scheme}://", "celery" if celery else extra)
             raise InputError(Problem(cause))
         return cls(url, printable(given), server, celery, prefix, seconds)
 

@@ -1,8 +1,11 @@
 """Values and outcomes as they cross the broker: never pickled, and with no secret in clear."""
 
+from enum import Enum
 from typing import Any
 
-from agentsandbox.errors import ConfigError
+from ormsgpack import Ext, MsgpackEncodeError, packb, unpackb
+
+from agentsandbox.errors import ConfigError, DataError
 from agentsandbox.observe import redaction
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.runtime.attempts import Outcome
@@ -10,7 +13,9 @@ from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.keys import Key, MissingKey, given_keys, key_of, own_key
 from agentsandbox.runtime.sealing import seal, unseal
 from agentsandbox.runtime.secret_fields import is_harmless
-from agentsandbox.values import decode, encode
+from agentsandbox.values import decode, encode, fields_of
+from agentsandbox.values.codec import EXACT
+from agentsandbox.values.objects import is_model
 
 
 def transit_key() -> Key:
@@ -41,10 +46,14 @@ def key_in(parcel: bytes) -> Key | None:
 
 def unpack(parcel: bytes) -> Any:
     """Raises `ConfigError` for a secret or key that is not here, and `DataError` for a class."""
+    return decode(_opened(parcel))
+
+
+def _opened(parcel: bytes) -> bytes:
     if key := key_in(parcel):
         parcel = key.decrypt(parcel, "What came through the broker")
     try:
-        return decode(unseal(parcel))
+        return unseal(parcel)
     except ConfigError as error:
         name = str(error).split('"')[1]
         raise ConfigError(
@@ -53,15 +62,45 @@ def unpack(parcel: bytes) -> Any:
         ) from None
 
 
+def _forms(value: Any) -> list[Any]:
+    """The value and, if that differs, what a scheduler without its classes takes in its place."""
+    try:
+        packb(value, option=EXACT)
+    except MsgpackEncodeError:
+        if encode(plain := _as_data(value)) != encode(value):
+            return [value, plain]
+    return [value]
+
+
+def _first_readable(data: bytes) -> Any:
+    try:
+        return decode(data)[0]
+    except DataError:
+        return decode(packb(unpackb(data, ext_hook=Ext)[-1]))
+
+
+def _as_data(value: Any) -> Any:
+    cls = type(value)
+    if isinstance(value, Enum):
+        return _as_data(value.value if type(value.value) in (str, int) else value.name)
+    if cls in (list, tuple):
+        return cls(map(_as_data, value))
+    if is_model(cls) and cls.__pydantic_root_model__:
+        return _as_data(value.root)
+    if (fields := fields_of(value)) is not None:
+        return {key: _as_data(item) for key, item in fields.items()}
+    return value
+
+
 def pack_ending(ending: Outcome | Fault, key: Key | None) -> bytes:
     if isinstance(ending, Outcome):
-        return pack([True, ending.result, ending.edits, ending.read, ending.target], key)
+        return pack(_forms([True, ending.result, ending.edits, ending.read, ending.target]), key)
     about = [ending.type, ending.message, list(ending.classes), ending.permanent, ending.timed_out]
-    return pack([False, *about, ending.trace(), float(ending.retry_after)], key)
+    return pack([[False, *about, ending.trace(), float(ending.retry_after)]], key)
 
 
 def unpack_ending(parcel: bytes) -> Outcome | Fault:
-    returned, *parts = unpack(parcel)
+    returned, *parts = _first_readable(_opened(parcel))
     if returned:
         return Outcome(*parts)
     fault = Fault(*parts)

@@ -12,8 +12,8 @@ from agentsandbox.modules.step import Step
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.attempts import Attempt, Outcome
 from agentsandbox.runtime.caching import recall_or_make
-from agentsandbox.runtime.driver import MAX_CRASHES
 from agentsandbox.runtime.failures import Fault
+from agentsandbox.runtime.recovery import MAX_CRASHES
 from agentsandbox.runtime.remote import is_absent
 from agentsandbox.values import encode
 from agentsandbox.workers.parcels import key_in, unpack_ending

@@ -97,7 +97,7 @@ class Steps:
     async def _attempt(self, job: Job) -> Outcome | Fault:
         order, signature, values = job.order, job.signature, Values(job, self.blobs)
         await values.fetch()
-        supplied, seen = values.open(order.tool) or ({}, None)
+        supplied, seen = values.open(order.tool) or ({}, {})
         binding, guard = bind(signature, values.open(order.node), frozenset(supplied), self._folder)
         viewer: Any = Seen(seen, values) if order.tool else values
         config = binding.rendered_config(viewer) | supplied
