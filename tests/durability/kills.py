@@ -19,7 +19,7 @@ from typing import Any
 
 from agentsandbox import Orchestrator
 from agentsandbox.engine.events import Started
-from agentsandbox.runtime.driver import MAX_CRASHES
+from agentsandbox.runtime.recovery import MAX_CRASHES
 from agentsandbox.stores import open_store
 from tests.durability.children import Child, forking
 from tests.durability.evidence import effects, ended, events, journal, status

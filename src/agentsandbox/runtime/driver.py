@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from agentsandbox.engine.events import Event, Opened, Passed, PastReturn
+from agentsandbox.engine.events import Event, Opened, Passed
 from agentsandbox.engine.graph import MODULE, ROUTER
 from agentsandbox.engine.steps import (
     BACKOFF,
@@ -17,7 +17,6 @@ from agentsandbox.engine.steps import (
     FAILING,
     OPEN,
     READY,
-    RUNNING,
     WAITING,
     Batch,
     LiveStep,
@@ -26,7 +25,7 @@ from agentsandbox.engine.steps import (
 from agentsandbox.errors import AgentSandboxError
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.usage import Usage
-from agentsandbox.runtime import clock, controls, runaway
+from agentsandbox.runtime import clock, controls, nesting, runaway
 from agentsandbox.runtime.alarms import Alarms
 from agentsandbox.runtime.attempts import Attempt
 from agentsandbox.runtime.failures import Fault
@@ -41,7 +40,6 @@ from agentsandbox.stores import Letter, Store
 if TYPE_CHECKING:
     from agentsandbox.runtime.remote import Fleet
 
-MAX_CRASHES = 5
 _COMMANDS_AT_A_TIME = 256
 
 
@@ -169,22 +167,6 @@ class Driver:
         with self.recorder.lock:
             Metering(self).spend(step, usage, seconds)
 
-    def wind_down(self) -> None:
-        """Starts nothing more, and stops once no attempt is left."""
-        self.winding_down = True
-        # In place of a test that every step of every other run would pay for.
-        self.pump = self._pump_endings  # type: ignore[method-assign]
-        self.backoffs.close()
-        self.deadlines.close()
-
-    def _pump_endings(self) -> bool:
-        """The commands that it drops are given again when the run is resumed."""
-        with self.recorder.lock:
-            while self.machine.commands:
-                if (step := self.machine.commands.popleft()).state is ENDED:
-                    self._forget(step)
-        return False
-
     # What the scheduler calls
 
     def pump(self) -> bool:
@@ -196,7 +178,7 @@ class Driver:
                 if commands:
                     step = commands.popleft()
                     if step.state is READY:
-                        self._begin(step)
+                        self.begin(step)
                     else:
                         self._obey(step)
                 elif limits and limits.unsettled:
@@ -234,7 +216,9 @@ class Driver:
     def start(self, attempt: Attempt) -> None:
         self.supervisor.start(attempt)
         if self.cut_off:
-            self._stay_past_return(attempt.step)
+            from agentsandbox.runtime.recovery import stay_past_return
+
+            stay_past_return(self, attempt.step)
 
     def wants_item(self, batch: Batch) -> bool:
         spent = batch is self.machine.batch and self._rows_left == 0
@@ -254,21 +238,18 @@ class Driver:
     def _obey(self, step: LiveStep) -> None:
         state = step.state
         if state is ENDED:
-            self._forget(step)
+            self.forget(step)
         elif state is BACKOFF:
             self.deadlines.forget(step)
-            self.backoffs.set(step, step.wake_at, self._begin)
+            self.backoffs.set(step, step.wake_at, self.begin)
         elif state is WAITING:
             self.waits.park(step)
-        elif state is CUT_OFF and step.node.binding and step.node.binding.run_in == "worker":
-            self._rejoin(step)
-        elif state is CUT_OFF and step.past_return:
-            self.recorder.doubt(step)
-        elif state is CUT_OFF and step.crashes >= MAX_CRASHES:
-            cause = f"its process died while it ran, {step.crashes} times. Check its use of memory"
-            self.recorder.fail(step, Fault("ProcessDied", cause, permanent=True))
-        elif state is CUT_OFF or state is CLOSING:
-            self._begin(step)
+        elif state is CUT_OFF:
+            from agentsandbox.runtime.recovery import recover
+
+            recover(self, step)
+        elif state is CLOSING:
+            self.begin(step)
         elif state is FAILING and step.failure:
             fault = Fault.named(step.failure.type, step.failure.message)
             fault.permanent |= not step.attempts
@@ -276,20 +257,9 @@ class Driver:
         elif state is OPEN and isinstance(step, Batch) and self.limits:
             self.limits.feed(step)
         elif state is OPEN and isinstance(step, Nest):
-            self._set_deadline(step)
+            nesting.set_deadline(self, step)
 
-    def _rejoin(self, step: LiveStep) -> None:
-        """Its next attempt looks for the last one first, which did not die with this run."""
-        self.cut_off = self.cut_off or {}
-        self.cut_off[step] = step.past_return
-        self._begin(step)
-        self._stay_past_return(step)
-
-    def _stay_past_return(self, step: LiveStep) -> None:
-        if self.cut_off and self.cut_off.get(step) and step.state is RUNNING:
-            self.recorder.apply(PastReturn(step.path, clock.now()))
-
-    def _begin(self, step: LiveStep) -> None:
+    def begin(self, step: LiveStep) -> None:
         node, recorder = step.node, self.recorder
         when = node.binding.when
         try:
@@ -299,7 +269,7 @@ class Driver:
             elif type(step) is LiveStep and node.kind is MODULE:
                 self.supervisor.queue(step)
             elif isinstance(step, Nest):
-                self._nest(step)
+                nesting.enter_or_close(self, step)
             elif isinstance(step, Batch):
                 recorder.apply(controls.expand(step))
             else:
@@ -309,26 +279,7 @@ class Driver:
         except AgentSandboxError as error:
             recorder.fail(step, Fault.of(error))
 
-    def _nest(self, nest: Nest) -> None:
-        if nest.state is CLOSING:
-            self.recorder.apply(controls.close(nest))
-            return
-        for event in controls.enter(nest, self.run.library):
-            self.recorder.apply(event)
-        self._set_deadline(nest)
-
-    def _set_deadline(self, nest: Nest) -> None:
-        if not (seconds := nest.timeout) or nest.state is not OPEN:
-            return
-        fault = Fault.timeout(seconds, "" if nest.path else "the run ")
-        at = nest.entered_at + seconds
-        # After a restart it may have passed, and a timer would ring only once steps had begun.
-        if at <= clock.now():
-            self.recorder.fail(nest, fault)
-        else:
-            self.deadlines.set(nest, at, lambda _: self.recorder.fail(nest, fault))
-
-    def _forget(self, step: LiveStep) -> None:
+    def forget(self, step: LiveStep) -> None:
         if attempt := self.supervisor.attempts.get(step):
             self.supervisor.halt(attempt)
         for part in self._parts:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from agentsandbox.engine.events import Entry, Refused, Spent
-from agentsandbox.engine.steps import RUNNING, LiveStep
+from agentsandbox.engine.steps import ENDED, RUNNING, LiveStep
 from agentsandbox.errors import BudgetSpent, PermanentError
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.usage import Usage
@@ -82,14 +82,32 @@ class Metering:
             return
         with self._recorder.lock:
             if not driver.winding_down:
-                driver.wind_down()
-                for step in racing_sleeps(driver.run):
-                    driver.waits.forget(step)
+                self._start_nothing_more()
             own = {step.node for step in and_outer(refused) if not step.node.first}
             for step, attempt in list(driver.supervisor.attempts.items()):
                 rival = any(it.contends and it.node not in own for it in and_outer(step))
                 if step.state is not RUNNING or (rival and not step.past_return):
                     driver.supervisor.halt(attempt)
+
+    def _start_nothing_more(self) -> None:
+        """The run then stops once no attempt is left."""
+        driver = self._driver
+        driver.winding_down = True
+        # In place of a test that every step of every other run would pay for.
+        driver.pump = self._pump_endings  # type: ignore[method-assign]
+        driver.backoffs.close()
+        driver.deadlines.close()
+        for step in racing_sleeps(driver.run):
+            driver.waits.forget(step)
+
+    def _pump_endings(self) -> bool:
+        """The commands that it drops are given again when the run is resumed."""
+        commands = self._driver.machine.commands
+        with self._recorder.lock:
+            while commands:
+                if (step := commands.popleft()).state is ENDED:
+                    self._driver.forget(step)
+        return False
 
     def _cut_off(self, attempt: Attempt) -> None:
         driver = self._driver
