@@ -6,9 +6,12 @@ import pytest
 from agentsandbox.workers.link import Link
 from tests.workers.fleet import Fleet, broker_url, server_of
 
-BEAT = 0.1
+BEAT = 0.2
+"""For the tests that wait for a death. A busy machine can pass for one, so no other uses it."""
 KEY = "k" * 40
 TOKEN = "tok-5f3a9c1e77"
+
+quick_beat = pytest.mark.parametrize("beat", [BEAT])
 
 
 def server_for(kind, request):
@@ -23,9 +26,14 @@ def kind():
 
 
 @pytest.fixture
-def fleet(kind, request):
+def beat():
+    return 1
+
+
+@pytest.fixture
+def fleet(kind, beat, request):
     """With no worker yet."""
-    with Fleet(broker_url(kind, server_for(kind, request), BEAT)) as fleet:
+    with Fleet(broker_url(kind, server_for(kind, request), beat)) as fleet:
         yield fleet
 
 
@@ -41,7 +49,7 @@ def standing():
 def broker(kind, standing, request):
     """The URL of a fleet with one worker, which tests share."""
     if kind not in standing:
-        standing[kind] = fleet = Fleet(broker_url(kind, server_for(kind, request), BEAT))
+        standing[kind] = fleet = Fleet(broker_url(kind, server_for(kind, request), 1))
         fleet.start("--slots", "8", WORKER_TOKEN=TOKEN, AGENTSANDBOX_KEY=KEY).ready()
     return standing[kind].url
 

@@ -12,7 +12,7 @@ import pytest
 from agentsandbox import Orchestrator, RunFailed, Runs, RunWaiting, serve_metrics
 from agentsandbox.workers import open_broker
 from tests.servers import RedisServer, free_port
-from tests.workers.conftest import BEAT, on_workers, until
+from tests.workers.conftest import BEAT, on_workers, quick_beat, until
 from tests.workers.fleet import COMMAND, KINDS, Fleet, broker_url
 
 
@@ -53,11 +53,12 @@ def worker_with(fleet, pid):
     return next(each for each in fleet.processes if each.pid == pid)
 
 
+@quick_beat
 @pytest.mark.parametrize("kind", KINDS)
 async def test_steps_wait_for_their_first_worker_and_survive_its_death(fleet, start, marks, caplog):
     handle = await start(
         on_workers(
-            {"type": "double", "timeout": 0.5, "next": "n1"},
+            {"type": "double", "timeout": 2, "next": "n1"},
             {"type": "held", "config": marks.config, "retry": 0},
         ),
         {"n": 2},
@@ -66,13 +67,24 @@ async def test_steps_wait_for_their_first_worker_and_survive_its_death(fleet, st
     assert "s3cret" not in caplog.text
     async with open_broker(fleet.url) as broker:
         assert (await broker.workers(), await broker.queues()) == ([], {"double": 1})
-    await asyncio.sleep(0.5)
+    # With the beats that the log has taken, its wait is now longer than its timeout.
+    await asyncio.sleep(2 - 2 * BEAT)
     fleet.start(), fleet.start()
     await marks.reach("start")
     worker_with(fleet, marks.pids[0]).kill()
     await marks.reach("start", 2)
     marks.open()
     assert await result_of(handle) == {"n": 4, "pid": marks.pids[1], "attempt": 2}
+
+
+@quick_beat
+@pytest.mark.parametrize("kind", KINDS)
+async def test_a_healthy_step_that_outlasts_every_limit_starts_once(fleet, start, marks):
+    """It even blocks its event loop, for longer than a dead worker is waited for."""
+    fleet.start().ready()
+    node = {"type": "blocking", "config": {"marks": marks.file, "seconds": 13 * BEAT}}
+    assert await result_of(await start(on_workers(node))) == {"n0_output": "done"}
+    assert marks.words == ["start"]
 
 
 async def test_priority_decides_across_types_and_the_metrics_count_the_queue(fleet, start, marks):
@@ -123,6 +135,7 @@ async def test_a_run_keeps_the_version_that_it_began_with(fleet, start, store, c
         assert fork["n2_output"] == "v1"
 
 
+@quick_beat
 async def test_a_step_that_kills_its_workers_is_given_up(fleet, start, marks):
     for _ in range(5):
         fleet.start()
@@ -131,6 +144,7 @@ async def test_a_step_that_kills_its_workers_is_given_up(fleet, start, marks):
     assert len(set(marks.pids)) == 5
 
 
+@quick_beat
 async def test_a_paused_workers_result_is_refused(fleet, start, marks):
     fleet.start(), fleet.start()
     gate = marks.config["gate"]
@@ -150,6 +164,7 @@ async def test_a_paused_workers_result_is_refused(fleet, start, marks):
     assert await result_of(handle) == {"pid": marks.pids[1]}
 
 
+@quick_beat
 async def test_a_death_past_the_point_of_no_return_asks_a_person(fleet, start, marks):
     worker = fleet.start()
     handle = await start(on_workers({"type": "held", "config": marks.config | {"final": True}}))
@@ -174,6 +189,7 @@ async def test_sigterm_lets_attempts_finish_and_takes_no_more(fleet, start, mark
     assert await asyncio.to_thread(worker.process.wait) == 0 and not late.done
 
 
+@quick_beat
 async def test_a_resumed_run_rejoins_the_attempt_that_it_left(fleet, store, marks):
     worker = fleet.start()
     node = {"type": "held", "config": marks.config | {"final": True}}
@@ -201,6 +217,7 @@ async def test_a_cancel_reaches_an_attempt_whose_scheduler_is_gone(broker, store
     await marks.reach("cancelled")
 
 
+@quick_beat
 @pytest.mark.parametrize("kind", ["redis", "amqp"])
 async def test_a_result_outlasts_both_its_scheduler_and_its_worker(fleet, store, marks):
     worker = fleet.start()

@@ -163,13 +163,13 @@ async def test_a_cached_result_needs_no_second_attempt(run, marks, tmp_path):
 
 @pytest.mark.parametrize("kind", KINDS)
 async def test_a_timeout_cancels_the_attempt_on_its_worker(run, marks):
-    with pytest.raises(RunFailed, match=r"timed out after 0\.5 s"):
-        await run(on_workers({"type": "held", "config": marks.config, "timeout": 0.5}))
+    with pytest.raises(RunFailed, match=r"timed out after 1 s"):
+        await run(on_workers({"type": "held", "config": marks.config, "timeout": 1}))
     await marks.reach("cancelled")
 
 
 async def test_no_retry_starts_beside_a_thread_that_has_timed_out(run, marks):
-    node = {"type": "stuck", "config": marks.config, "timeout": 0.3, "retry": 1}
+    node = {"type": "stuck", "config": marks.config, "timeout": 1, "retry": 1}
     with pytest.raises(RunFailed, match="its thread was still running"):
         await run(on_workers(node))
     assert marks.words == ["start"]
@@ -185,14 +185,6 @@ async def test_a_cancel_stops_what_runs_and_what_is_queued(broker, marks, run):
         await marks.reach("cancelled", 8)
     assert await run(on_workers({"type": "double"}), {"n": 1}) == {"n": 2}
     assert marks.words.count("start") == 8
-
-
-@pytest.mark.parametrize("kind", KINDS)
-async def test_a_healthy_step_that_outlasts_every_limit_starts_once(run, marks):
-    """It even blocks its event loop, for longer than a dead worker is waited for."""
-    config = {"marks": marks.file, "seconds": 1.5}
-    assert await run(on_workers({"type": "blocking", "config": config})) == {"n0_output": "done"}
-    assert marks.words == ["start"]
 
 
 async def test_parents_that_wait_for_children_hold_no_slot(run):
