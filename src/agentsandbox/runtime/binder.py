@@ -126,7 +126,7 @@ class Binder:
         secret = secret_fields(signature)
         for key in (secret.keys() & config.keys()) - templates.keys():
             remember_in(secret[key], binding.config[key])
-        supplied = self._supplied(node)
+        supplied = self.supplied(node)
         findings = list(check_config(binding.config, [*templates, *supplied], signature))
         if self.allow is not None and signature.model:
             remedy = "Leave it out, or allow a module of your own that sets it."
@@ -159,7 +159,7 @@ class Binder:
             binding.config |= {key: written[key] for key in ENGINE_KEYS if key in written}
         return None
 
-    def _supplied(self, node: Node) -> Collection[str]:
+    def supplied(self, node: Node) -> Collection[str]:
         """The keys of its config that are not written, but will be there."""
         return ()
 

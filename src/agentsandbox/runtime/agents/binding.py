@@ -56,7 +56,7 @@ class AgentBinder(Binder):
         else:
             self._bind_own(node, binding)
 
-    def _supplied(self, node: Node) -> Collection[str]:
+    def supplied(self, node: Node) -> Collection[str]:
         if node.spec.type == "agent.offer":
             return ["tool"]
         tool = self._tool_at(node)

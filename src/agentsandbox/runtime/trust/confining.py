@@ -29,7 +29,7 @@ def confine(binder: Binder, nodes: Collection[Node], grants: Grants, served: Pat
     for node in nodes:
         if node.kind is MODULE and (binding := node.binding).signature:
             guard = Guard(
-                binding, node.spec.config, binder._supplied(node), grants, served, declared
+                binding, node.spec.config, binder.supplied(node), grants, served, declared
             )
             for key, problem in guard.on_loading():
                 binder.report(node, ("config", key), problem.cause, problem.remedy)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections import deque
+from collections.abc import Collection
 from itertools import islice
 from typing import Any, get_args
 
@@ -17,6 +18,7 @@ _WATCHED = 500
 _MOST_LOOKUPS = 100
 _KEPT = 5000
 _RESTING = set(get_args(Status)) - FINISHED - {"running"}
+_GROUPS: list[Collection[Status]] = [(), _RESTING, ["running"]]
 
 
 class Board:
@@ -43,8 +45,8 @@ class Board:
     async def _poll(self) -> None:
         now = {
             info.id: info
-            for statuses in ((), _RESTING, ["running"])
-            for info in await self._store.runs(statuses=statuses, limit=_WATCHED)  # type: ignore[arg-type]
+            for statuses in _GROUPS
+            for info in await self._store.runs(statuses=statuses, limit=_WATCHED)
         }
         if (known := self._known) is not None:
             left = [
