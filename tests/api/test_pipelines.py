@@ -23,6 +23,11 @@ async def test_a_pipeline_is_checked_saved_compared_and_rolled_back(api):
     assert "+inputs" in (await api.ok("pipelines/mine/diff", a=1, b=2))["diff"]
     assert (await api.ok("pipelines/mine/inputs"))["fields"][0]["default"] == 3
 
+    for route in ("runs?based_on=1", "batches?based_on=1"):
+        assert (await api.post(f"pipelines/mine/{route}", json={})).status_code == 409
+    assert (await api.post("pipelines/mine/runs?based_on=2", json={})).status_code == 201
+    stale = {"revision": 1, "based_on": 1}
+    assert (await api.post("pipelines/mine/rollback", json=stale)).status_code == 409
     await api.post("pipelines/mine/rollback", json={"revision": 1})
     assert (await api.ok("pipelines/mine"))["text"] == TEXT
     assert [it["restores"] for it in await api.ok("pipelines/mine/revisions")] == [1, None, None]

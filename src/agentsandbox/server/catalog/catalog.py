@@ -148,9 +148,13 @@ class Catalog:
             return latest
         return await self._append(head, Revision(name, 0, text, by, 0, "api"))
 
-    async def rollback(self, name: str, revision: int, by: str) -> Revision:
+    async def rollback(
+        self, name: str, revision: int, by: str, based_on: int | None = None
+    ) -> Revision:
         """Saves an earlier text as a new revision. It also brings back a deleted pipeline."""
         head = await self._shelf.existing(name, deleted=True)
+        if based_on not in (None, head.number):
+            raise Conflict(name, head.number)
         earlier = await self._shelf.revision(head, revision)
         return await self._append(head, replace(earlier, author=by, restores=revision))
 

@@ -86,6 +86,8 @@ class SaveRequest(Body):
 
 class RollbackRequest(Body):
     revision: Number
+    based_on: Number | None = None
+    """The newest revision that you have seen. If there is a newer one, 409."""
 
 
 @router.get("/pipelines", response_model=PipelineList, openapi_extra=VIEW)
@@ -151,7 +153,7 @@ async def diff_revisions(parts: Here, name: InPath, a: Numbered, b: Numbered) ->
 @router.post("/pipelines/{name}/rollback", response_model=Revision, openapi_extra=ADMIN)
 async def roll_back(parts: Here, caller: Caller, name: InPath, body: RollbackRequest) -> Response:
     """Saves an earlier text as a new revision."""
-    return _with_text(await parts.catalog.rollback(name, body.revision, caller.name))
+    return _with_text(await parts.catalog.rollback(name, body.revision, caller.name, body.based_on))
 
 
 @router.get("/pipelines/{name}/profile", response_model=PipelineProfile, openapi_extra=VIEW)

@@ -148,3 +148,9 @@ async def get_profile(
     info = await parts.reader.info(run_id)
     profile = await parts.reader.profile(info, limit)
     return await parts.reader.in_thread(lambda: reply(profile, run_id=run_id))
+
+
+@router.get("/runs/{run_id}/over-budget", response_model=bool, openapi_extra=VIEW)
+async def is_over_budget(parts: Here, run_id: InPath) -> Response:
+    """Whether a budget has stopped it. Unlike its `refusal`, this needs no replay."""
+    return JSONResponse(await parts.runs.is_over_budget(await parts.reader.info(run_id)))

@@ -13,10 +13,12 @@ from pydantic import Field
 
 from agentsandbox.definition import PipelineSpec, check_input, parse_scalar
 from agentsandbox.errors import InputError, OtherRun, Problem, RunBusy
+from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runtime.batches import batch_run
 from agentsandbox.runtime.handle import RunHandle
 from agentsandbox.runtime.rows import check_some
 from agentsandbox.runtime.run import Run
+from agentsandbox.server.faults import Refusal
 from agentsandbox.server.keeping.reserving import id_for
 from agentsandbox.server.parts import Parts
 from agentsandbox.server.routes.results import RunResult, Wait, result_reply
@@ -32,6 +34,9 @@ Key = Annotated[
 ]
 GoOn = Annotated[
     bool, Query(description="With `run_id`: carry a stored run on, as `run --id` does.")
+]
+BasedOn = Annotated[
+    int | None, Query(ge=1, le=LARGEST, description="If another revision would run, 409.")
 ]
 _REPEATED: dict[int | str, dict[str, Any]] = {
     200: {"model": RunResult, "description": "The run was there already."}
@@ -69,9 +74,10 @@ async def start_run(
     body: StartRequest,
     wait: Wait = 0,
     go_on: GoOn = False,
+    based_on: BasedOn = None,
     idempotency_key: Key = None,
 ) -> Response:
-    orchestrator = await parts.catalog.orchestrator(name)
+    orchestrator = await _latest(parts, name, based_on)
     refuse_overrides(spec := orchestrator.definition.spec, body.input | body.texts)
     given = check_input(spec, body.input | _typed(spec, body.texts), text=body.text)
     run_id = _run_id(name, body.run_id, idempotency_key)
@@ -104,10 +110,11 @@ async def start_batch(
     run_id: Text | None = None,
     wait: Wait = 0,
     go_on: GoOn = False,
+    based_on: BasedOn = None,
     idempotency_key: Key = None,
 ) -> Response:
     """Runs the pipeline once for each row of a file. The body is the file itself."""
-    orchestrator, shared = await parts.catalog.orchestrator(name), _shared(input)
+    orchestrator, shared = await _latest(parts, name, based_on), _shared(input)
     refuse_overrides(orchestrator.definition.spec, shared)
     named = _run_id(name, run_id, idempotency_key)
     with TemporaryDirectory(prefix="agentsandbox-") as folder:
@@ -146,6 +153,15 @@ def refuse_overrides(spec: PipelineSpec, keys: Iterable[str]) -> None:
     if fixed := [key for key in keys if key in spec.context and key not in spec.inputs]:
         cause = '"{}" is a value of the pipeline\'s "context", which the API cannot override.'
         raise InputError(*(Problem(cause.format(key), remedy) for key in fixed))
+
+
+async def _latest(parts: Parts, name: str, based_on: int | None) -> Orchestrator:
+    orchestrator = await parts.catalog.orchestrator(name)
+    served = orchestrator.definition.provenance
+    if served and based_on not in (None, served.revision):
+        cause = f'"{name}" would run as revision {served.revision}, not {based_on}.'
+        raise Refusal(409, cause, "Load the pipeline again to see what has changed.")
+    return orchestrator
 
 
 async def _once(
