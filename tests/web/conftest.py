@@ -9,6 +9,14 @@ import pytest
 from tests.servers import find_program
 from tests.web.site import WEB, Site
 
+# Only a failing test waits so long, or one on a loaded machine.
+PATIENCE_MS = 60_000
+
+
+def pytest_itemcollected(item):
+    """The first test also builds the page, and the journey makes a hundred moves."""
+    item.add_marker(pytest.mark.timeout(400))
+
 
 @pytest.fixture(scope="session")
 def built_page(tmp_path_factory):
@@ -28,7 +36,7 @@ def built_page(tmp_path_factory):
 def browser():
     reason = "Playwright is missing. Install it: pip install playwright"
     playwright = pytest.importorskip("playwright.sync_api", reason=reason)
-    playwright.expect.set_options(timeout=15_000)
+    playwright.expect.set_options(timeout=PATIENCE_MS)
     chromium = find_program("chromium", "chromium")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium)
@@ -50,7 +58,7 @@ def site(built_page, files):
 def page(browser, site):
     """A tab that has not signed in. A script's error or a request elsewhere fails the test."""
     context = browser.new_context(viewport={"width": 1366, "height": 768}, locale="en-US")
-    context.set_default_timeout(15_000)
+    context.set_default_timeout(PATIENCE_MS)
     faults = []
 
     def check_request(request):

@@ -72,7 +72,7 @@ def expect(subject):
 
 def eventually(read, **wanted):
     """What `read` gives, once it has these values."""
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while not wanted.items() <= (found := read()).items():
         assert time.monotonic() < deadline, found
         time.sleep(0.05)

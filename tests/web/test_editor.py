@@ -43,6 +43,8 @@ def opened(page, site, saved, request):
     def opened(text=TEXT, token=TOKEN):
         saved(text)
         site.open(page, f"/pipelines/{request.node.name}", token)
+        # Until it has loaded, another's save would be what it opens.
+        page.locator(".graph-node").first.wait_for()
         return Editor(page)
 
     return opened
@@ -151,6 +153,26 @@ def test_a_revision_is_compared_and_rolled_back_to(page, opened, saved):
     assert saved() == TEXT
 
 
+def test_a_run_or_a_rollback_does_not_pass_over_a_save_that_was_not_seen(opened, saved):
+    editor = opened()
+    saved(f"{TEXT}# second\n", 1)
+    editor.click("Run")
+    editor.dialog.get_by_label("who").fill("Ada")
+    editor.click("Start")
+    expect(editor.dialog.get_by_role("alert")).to_contain_text("as revision 2, not 1")
+    editor.click("Cancel")
+
+    editor.click("History")
+    editor.dialog.get_by_role("button", name="Revision 1").click()
+    saved(third := f"{TEXT}# third\n", 2)
+    editor.click("Roll back to revision 1")
+    expect(editor.dialog.get_by_role("alert")).to_contain_text("at revision 3")
+    expect(editor.dialog.get_by_role("button", name="Revision 3")).to_be_visible()
+    assert saved() == third
+    editor.click("Roll back to revision 1")
+    expect(editor.page.locator(".page-head .badge")).to_have_text(["Revision 4"])
+
+
 def test_unsaved_work_is_not_left_without_a_warning_or_lost_to_a_sign_out(page, opened):
     editor = opened()
     editor.type_at_end("# mine\n")
@@ -170,7 +192,8 @@ def test_a_file_is_run_as_a_batch(page, opened):
     editor = opened()
     editor.click("Run")
     editor.tab("For each row of a file")
-    for rows in (b"name\nAda\n", b"who\nAda\nLin\n"):
+    editor.dialog.get_by_label("Encoding").fill("gb18030")
+    for rows in (b"name\nAda\n", "who\nAda\n林\n".encode("gb18030")):
         file = {"name": "people.csv", "mimeType": "text/csv", "buffer": rows}
         editor.dialog.get_by_label("File").set_input_files(file)
         editor.click("Start")
@@ -178,7 +201,7 @@ def test_a_file_is_run_as_a_batch(page, opened):
             expect(editor.dialog.get_by_role("alert")).to_contain_text("who")
             check_accessible(page)
     expect(page.locator(".page-head .badge").first).to_have_text("Succeeded")
-    expect(page.get_by_text("Hello, Lin").first).to_be_visible()
+    expect(page.get_by_text("Hello, 林").first).to_be_visible()
 
 
 def test_a_viewer_can_look_but_not_edit(page, site, opened):

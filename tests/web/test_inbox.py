@@ -8,6 +8,7 @@ from tests.loopback import serve_in_thread
 from tests.web.site import MARKUP, check_accessible, eventually, expect
 
 LONG_ID = 2**63 + 1
+KEY = "a-key-that-is-masked"
 
 ASK = """
 name: ask
@@ -56,7 +57,8 @@ modules:
 async def model(request):
     """Asks for a refund, and then repeats what it is told of it."""
     last = (await request.json())["messages"][-1]
-    arguments = json.dumps({"order": "A-17", "account": LONG_ID, "amount": 80})
+    order = KEY if last["content"] == "Use the key." else "A-17"
+    arguments = json.dumps({"order": order, "account": LONG_ID, "amount": 80})
     call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": arguments}}
     told = last["role"] == "tool"
     said = {"content": last["content"]} if told else {"content": None, "tool_calls": [call]}
@@ -69,7 +71,10 @@ async def model(request):
 def files():
     with serve_in_thread(model) as url:
         support = SUPPORT.replace("URL", url)
-        yield {"ask.yaml": ASK, "form.yaml": FORM, "shop.py": SHOP, "support.yaml": support}
+        keyed = support.replace("name: support", "name: keyed")
+        keyed = keyed.replace("My lamp came broken.", f"Use the key.\n      api_key: {KEY}")
+        pipelines = {"ask": ASK, "form": FORM, "support": support, "keyed": keyed}
+        yield {"shop.py": SHOP} | {f"{name}.yaml": text for name, text in pipelines.items()}
 
 
 @pytest.fixture(autouse=True)
@@ -158,6 +163,20 @@ def test_a_tool_call_is_approved_with_changed_arguments(site, page):
     arguments.get_by_label("account").fill(str(LONG_ID + 2))
     page.get_by_role("button", name="Approve with changes").click()
     assert f"Refunded 40 for A-17 to {LONG_ID + 2}." in result(site, run_id)["support_output"]
+
+
+def test_an_edit_does_not_put_a_mask_in_place_of_a_secret(site, page):
+    run_id = start(site, "keyed")
+    site.open(page, "/inbox")
+    order = page.get_by_role("group", name="Arguments of refund").get_by_label("order")
+    expect(order).to_have_value("***")
+    order.fill("*** again")
+    page.get_by_role("button", name="Approve").click()
+    expect(order).to_be_focused()
+    expect(page.get_by_role("alert")).to_contain_text("masked secret")
+    order.fill("B-03")
+    page.get_by_role("button", name="Approve").click()
+    assert "for B-03 to" in result(site, run_id)["support_output"]
 
 
 def test_a_rejection_tells_the_agent_its_reason(site, page):

@@ -24,6 +24,9 @@ export class ApiError extends Error {
   }
 }
 
+export const isRefused = (error: unknown, status: number) =>
+  error instanceof ApiError && error.status === status;
+
 type Scalar = string | number | boolean | null | undefined;
 
 export interface Call {

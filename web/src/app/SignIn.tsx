@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { api, ApiError, token } from "../api/client";
+import { api, ApiError, isRefused, token } from "../api/client";
 import { Button, Failure, Field } from "../ui";
 import { Preferences } from "./Preferences";
 import { useT } from "./strings";
@@ -16,7 +16,7 @@ export function SignIn() {
   const t = useT();
   const [typed, setTyped] = useState("");
   const { mutate, error, isPending } = useMutation({ mutationFn: signIn });
-  const isWrong = error instanceof ApiError && error.status === 401;
+  const isWrong = isRefused(error, 401);
   useEffect(() => void (document.title = t.signInTo), [t]);
   return (
     <main className="sign-in">

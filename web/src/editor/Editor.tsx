@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Code, History, Play, Redo2, Undo2 } from "lucide-react";
 import { useEffect, useEffectEvent, useState } from "react";
 import { flushSync } from "react-dom";
-import { Link, useParams, useSearchParams } from "react-router";
+import { useParams, useSearchParams } from "react-router";
 import { links } from "../app/links";
 import { stored } from "../app/stored";
 import { useMay } from "../api/session";
@@ -23,6 +23,7 @@ const yamlHidden = stored("yaml-hidden");
 
 export default function Editor() {
   const { name = "" } = useParams();
+  const list = useList();
   const isNew = useSearchParams()[0].has("new");
   // Read once: from then on, only the user decides what happens to the text.
   const query = useQuery({
@@ -34,22 +35,16 @@ export default function Editor() {
   });
   if (query.data) return <Opened key={name} name={name} loaded={query.data} />;
   return (
-    <Page title={name} before={<ToList />} flush>
+    <Page title={name} list={list} flush>
       <Loaded query={query}>{() => null}</Loaded>
     </Page>
   );
 }
 
-function ToList() {
-  return (
-    <span className="muted">
-      <Link to={links.pipelines}>{useT().pipelines}</Link> /
-    </span>
-  );
-}
+const useList = () => ({ name: useT().pipelines, to: links.pipelines });
 
 function Opened({ name, loaded }: { name: string; loaded: Saved }) {
-  const t = useT();
+  const [t, list] = [useT(), useList()];
   const [mayEdit, mayRun] = [useMay("admin"), useMay("run")];
   const saving = useSaving(name, loaded, mayEdit);
   const { draft, base, theirs, save, isChanged } = saving;
@@ -121,9 +116,9 @@ function Opened({ name, loaded }: { name: string; loaded: Saved }) {
   );
 
   return (
-    <Page title={name} before={<ToList />} beside={beside} actions={actions} flush>
+    <Page title={name} list={list} beside={beside} actions={actions} flush>
       <Workbench {...{ name, draft, mayEdit, showsYaml }} />
-      {dialog === "run" && <RunDialog name={name} onClose={close} />}
+      {dialog === "run" && <RunDialog name={name} revision={base.revision} onClose={close} />}
       {dialog === "history" && <Revisions {...{ name, saving, mayEdit }} onClose={close} />}
       {theirs && <Conflict saving={saving} theirs={theirs} />}
       {save.error && (

@@ -1,6 +1,6 @@
 import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { ApiError, type Schemas, api, token } from "../api/client";
+import { type Schemas, api, isRefused, token } from "../api/client";
 import { useMe } from "../api/session";
 import { toast } from "../ui";
 import { Draft, plain, styledLike } from "./draft";
@@ -8,9 +8,6 @@ import { useT } from "./strings";
 
 /** Revision 0 is a pipeline that the server does not have. */
 export type Saved = Pick<Schemas["Revision"], "revision" | "text"> & { author?: string };
-
-export const isRefused = (error: unknown, status: number) =>
-  error instanceof ApiError && error.status === status;
 
 export async function latest(name: string, otherwise?: string): Promise<Saved> {
   try {

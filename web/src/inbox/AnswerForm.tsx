@@ -1,6 +1,5 @@
 import { useRef, useState, type KeyboardEvent } from "react";
-import { Button, textOf, TypedFields, valuesOf, type Draft } from "../ui";
-import { Arguments, changesOf } from "./Arguments";
+import { Button, changesOf, Edited, textOf, TypedFields, valuesOf, type Draft } from "../ui";
 import type { ToolCall } from "./Context";
 import { useKeys } from "./keys";
 import { isApproval, type Question, type Values } from "./questions";
@@ -54,7 +53,8 @@ export function AnswerForm({ question, call, hasKeys, disabled, busy, onAnswer }
   const form = useRef<HTMLFormElement>(null);
   const [draft, setDraft] = useState<Draft>({});
   const [edits, setEdits] = useState<Draft>({});
-  const { changes, faulty } = changesOf(call, edits);
+  const [t, given] = [useT(), call?.arguments ?? {}];
+  const { changes, faults } = changesOf(given, edits);
   const isEdited = Object.keys(changes).length > 0;
   const verdicts = useVerdicts(question, isEdited);
   const deciding = decidingField(question);
@@ -65,7 +65,7 @@ export function AnswerForm({ question, call, hasKeys, disabled, busy, onAnswer }
   function give({ values }: Verdict) {
     if (disabled || busy || !form.current!.reportValidity()) return;
     const isApproved = !!call && values.approved === true;
-    if (isApproved && faulty.length)
+    if (isApproved && faults.size)
       return form.current!.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
     onAnswer({
       ...valuesOf(fields, draft),
@@ -98,7 +98,12 @@ export function AnswerForm({ question, call, hasKeys, disabled, busy, onAnswer }
         submit();
       }}
     >
-      {call && <Arguments {...{ call, edits, disabled }} onChange={setEdits} />}
+      {call && Object.keys(given).length > 0 && (
+        <fieldset className="inbox-arguments">
+          <legend>{t.arguments(call.name)}</legend>
+          <Edited {...{ given, edits, disabled }} onChange={setEdits} />
+        </fieldset>
+      )}
       <TypedFields {...{ fields, draft, disabled }} onChange={setDraft} />
       <div className="field">
         {deciding && !isApproval(question) && <span className="field-name">{deciding.name}</span>}

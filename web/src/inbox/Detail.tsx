@@ -1,6 +1,6 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Link } from "react-router";
-import { api, ApiError } from "../api/client";
+import { api, isRefused } from "../api/client";
 import { useMay } from "../api/session";
 import { links } from "../app/links";
 import { Badge, Button, Failure, Loaded, Notice, textOf, Time, toast } from "../ui";
@@ -10,9 +10,6 @@ import { isApproval, nodeOf, type Question, type Values } from "./questions";
 import { useT } from "./strings";
 
 const STILL_OPEN_MS = 2000;
-
-const hasStatus = (error: unknown, status: number) =>
-  error instanceof ApiError && error.status === status;
 
 interface Props {
   id: string;
@@ -28,10 +25,10 @@ export function Detail({ id, listed, onDone }: Props) {
       api.get("/api/questions/{question_id}", { path: { question_id: id }, signal }),
     initialData: listed,
     staleTime: STILL_OPEN_MS,
-    refetchInterval: ({ state }) => !hasStatus(state.error, 404) && STILL_OPEN_MS,
+    refetchInterval: ({ state }) => !isRefused(state.error, 404) && STILL_OPEN_MS,
     gcTime: 0,
   });
-  const isGone = hasStatus(query.error, 404);
+  const isGone = isRefused(query.error, 404);
   return (
     <section className="inbox-pane" aria-label={useT().question} tabIndex={0}>
       {isGone && !query.data ? (
@@ -65,7 +62,7 @@ function Asked({
       onDone();
     },
   });
-  const cameSecond = hasStatus(answer.error, 409);
+  const cameSecond = isRefused(answer.error, 409);
   const isClosed = cameSecond || (isGone && !answer.isPending && !answer.isSuccess);
   const step = useStep(question, isClosed);
   const by = step.data?.step.waits.at(-1)?.by;

@@ -29,8 +29,6 @@ export const useT = strings(
       string
     >,
     arguments: (tool: string) => `Arguments of ${tool}`,
-    edited: "edited",
-    notJson: "This is not valid JSON. Put text in double quotes.",
     yes: "Yes",
     no: "No",
     approve: "Approve",
@@ -82,8 +80,6 @@ export const useT = strings(
     conversation: "此前的对话",
     speakers: { system: "指令", user: "用户", assistant: "智能体", tool: "工具" },
     arguments: (tool) => `${tool} 的参数`,
-    edited: "已修改",
-    notJson: "这不是有效的 JSON。文本请加英文双引号。",
     yes: "是",
     no: "否",
     approve: "批准",

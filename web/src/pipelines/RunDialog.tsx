@@ -20,9 +20,17 @@ import "./pipelines.css";
 import { useT } from "./strings";
 
 const FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl"] as const;
+const ENCODINGS = ["utf-8", "gb18030", "big5", "shift_jis", "cp1252", "utf-16"];
+
+interface Props {
+  name: string;
+  /** The one in view. No other is run in its place. */
+  revision?: number;
+  onClose: () => void;
+}
 
 /** Starts the latest revision, once or as a batch, and goes to the run. */
-export function RunDialog({ name, onClose }: { name: string; onClose: () => void }) {
+export function RunDialog({ name, revision: based_on, onClose }: Props) {
   const t = useT();
   const [form, navigate, path] = [useId(), useNavigate(), { name }];
   const [mode, setMode] = useState<"once" | "batch">("once");
@@ -39,6 +47,7 @@ export function RunDialog({ name, onClose }: { name: string; onClose: () => void
     if (!input) throw new Error(t.notJson);
     return api.post("/api/pipelines/{name}/runs", {
       path,
+      query: { based_on },
       body: { input, text: !inputs.data?.open },
     });
   }
@@ -47,7 +56,8 @@ export function RunDialog({ name, onClose }: { name: string; onClose: () => void
     const file = data.get("file") as File;
     const format = FORMATS.find((each) => file.name.toLowerCase().endsWith(`.${each}`));
     if (!format) throw new Error(t.badFile);
-    const query = { format, limit: Number(data.get("limit")) || undefined };
+    const encoding = `${data.get("encoding")}`.trim() || undefined;
+    const query = { format, encoding, based_on, limit: Number(data.get("limit")) || undefined };
     return api.post("/api/pipelines/{name}/batches", { path, query, body: file });
   }
 
@@ -105,7 +115,7 @@ export function RunDialog({ name, onClose }: { name: string; onClose: () => void
 }
 
 function Upload({ fields }: { fields: Schemas["FormField"][] }) {
-  const t = useT();
+  const [t, choices] = [useT(), useId()];
   const columns = fields.filter((field) => field.required).map((field) => field.name);
   return (
     <>
@@ -118,6 +128,14 @@ function Upload({ fields }: { fields: Schemas["FormField"][] }) {
           accept={FORMATS.map((each) => `.${each}`).join()}
         />
       </Field>
+      <Field label={t.encoding} hint={t.encodingHint}>
+        <input name="encoding" list={choices} placeholder="utf-8" autoComplete="off" />
+      </Field>
+      <datalist id={choices}>
+        {ENCODINGS.map((each) => (
+          <option key={each} value={each} />
+        ))}
+      </datalist>
       <Field label={t.limit}>
         <input name="limit" type="number" min={1} placeholder={t.allRows} />
       </Field>

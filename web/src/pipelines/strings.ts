@@ -41,6 +41,8 @@ export const useT = strings(
     fileHint: (columns: string) =>
       `CSV, TSV, Excel, JSON or JSON Lines.${columns && ` It needs the columns: ${columns}.`}`,
     badFile: "Its name must end in .csv, .tsv, .xlsx, .json or .jsonl.",
+    encoding: "Encoding",
+    encodingHint: "Excel on Windows saves CSV as gb18030 in Chinese, and as cp1252 in English.",
     limit: "Only the first rows",
     allRows: "All rows",
   },
@@ -84,6 +86,8 @@ export const useT = strings(
     fileHint: (columns) =>
       `CSV、TSV、Excel、JSON 或 JSON Lines。${columns && `需要这些列：${columns}。`}`,
     badFile: "文件名必须以 .csv、.tsv、.xlsx、.json 或 .jsonl 结尾。",
+    encoding: "编码",
+    encodingHint: "中文版 Windows 的 Excel 保存的 CSV 请选 gb18030，英文版请选 cp1252。",
     limit: "只运行前几行",
     allRows: "全部行",
   },

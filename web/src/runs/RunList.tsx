@@ -44,7 +44,7 @@ export default function RunList() {
     if (isNearEnd && runs.hasNextPage && !runs.isFetchingNextPage) void runs.fetchNextPage();
   }
   const columns: GridColumn<RunLine>[] = [
-    { title: t.status, width: 140, cell: (run) => <Status status={run.status} /> },
+    { title: t.status, width: 140, cell: (run) => <Standing run={run} /> },
     {
       title: t.run,
       cell: ({ run_id }) => (
@@ -80,6 +80,18 @@ export default function RunList() {
       </Loaded>
     </Page>
   );
+}
+
+/** A budget leaves a run partial, as a limit on rows does. Only its journal tells which it was. */
+function Standing({ run: { run_id, status, updated_at } }: { run: RunLine }) {
+  const { data: isOverBudget } = useQuery({
+    queryKey: ["over-budget", run_id, status, updated_at],
+    queryFn: ({ signal }) =>
+      api.get("/api/runs/{run_id}/over-budget", { path: { run_id }, signal }),
+    enabled: status === "partial",
+    staleTime: Infinity,
+  });
+  return <Status status={isOverBudget ? "overBudget" : status} />;
 }
 
 function Age({ run }: { run: RunLine }) {

@@ -1,4 +1,3 @@
-import { ChevronRight } from "lucide-react";
 import { useEffect, useEffectEvent, useMemo } from "react";
 import { Link, useNavigate, useParams } from "react-router";
 import { api } from "../api/client";
@@ -9,7 +8,7 @@ import { Actions } from "./Actions";
 import { Feed, FeedContext, Follow, useLive } from "./live";
 import { ageOf, type Run } from "./model";
 import { Notices } from "./Notices";
-import { Fact, Section, SpentFacts, Traceback } from "./parts";
+import { Fact, IsHalted, Section, SpentFacts, Traceback } from "./parts";
 import { usePlace } from "./place";
 import { RowPanel, Rows } from "./Rows";
 import { RunGraph } from "./RunGraph";
@@ -35,22 +34,22 @@ function RunPage({ id }: { id: string }) {
     api.get("/api/runs/{run_id}", { path, query: { partial: true }, signal }),
   );
   const run = query.data;
-  const crumb = (
-    <span className="row muted">
-      <Link to={links.runs}>{t.runs}</Link>
-      <ChevronRight />
-    </span>
-  );
   return (
     <Page
       title={id}
-      before={crumb}
-      beside={run && <Status status={run.status} />}
+      list={{ name: t.runs, to: links.runs }}
+      beside={run && <Status status={run.refusal ? "overBudget" : run.status} />}
       actions={run && <Actions run={run} />}
       flush
     >
       {run?.progress === 1 && <Follow key={run.updated_at} run={run} />}
-      <Loaded query={query}>{(run) => <Body run={run} />}</Loaded>
+      <Loaded query={query}>
+        {(run) => (
+          <IsHalted value={run.status === "partial"}>
+            <Body run={run} />
+          </IsHalted>
+        )}
+      </Loaded>
     </Page>
   );
 }

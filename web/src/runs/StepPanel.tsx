@@ -6,12 +6,12 @@ import { useMay } from "../api/session";
 import { links } from "../app/links";
 import { locale } from "../i18n";
 import { dateTime, duration } from "../i18n/format";
-import { Badge, Button, Json, Loaded, Status, Tabs, Time } from "../ui";
+import { Badge, Button, Json, Loaded, Tabs, Time } from "../ui";
 import { Conversation } from "./Conversation";
 import { streamOf, useNotes, useStep } from "./detail";
 import { Fork } from "./Fork";
 import { timeOf, type Note, type Step, type StepDetail } from "./model";
-import { Fact, Panel, Section, SpentFacts, Traceback } from "./parts";
+import { Fact, Panel, Section, SpentFacts, Traceback, StepStanding } from "./parts";
 import { usePlace } from "./place";
 import { StepList } from "./Steps";
 import { useT } from "./strings";
@@ -24,7 +24,7 @@ export function StepPanel({ path }: { path: string }) {
   const query = useStep(path);
   const beside = query.data && (
     <>
-      <Status status={query.data.step.status} />
+      <StepStanding status={query.data.step.status} />
       {mayRun && (
         <Button className="fork" small icon={GitFork} onClick={() => setForking(true)}>
           {t.fork}
@@ -187,7 +187,7 @@ function Attempts({ step }: { step: Step }) {
         {attempt.cut_off && <Badge tone="warn">{t.cutOff}</Badge>}
         {attempt.voided && <Badge>{t.voided}</Badge>}
         {attempt.error === null && !attempt.cut_off && attempt === step.attempts.at(-1) && (
-          <Status status={step.status} />
+          <StepStanding status={step.status} />
         )}
         <span className="muted">
           {dateTime(attempt.started_at)} · {duration(timeOf(attempt))}

@@ -3,11 +3,11 @@ import { CircleDashed } from "lucide-react";
 import { Link, Navigate, useNavigate } from "react-router";
 import { api } from "../api/client";
 import { duration } from "../i18n/format";
-import { Empty, Loaded, Loading, Status } from "../ui";
+import { Empty, Loaded, Loading } from "../ui";
 import { Grid, usePaging, type GridColumn } from "./Grid";
 import { useLive } from "./live";
 import { timeOf, type Run, type StepLine } from "./model";
-import { Panel, StatusFilter } from "./parts";
+import { Panel, StatusFilter, StepStanding } from "./parts";
 import { usePlace } from "./place";
 import { useT } from "./strings";
 
@@ -70,7 +70,7 @@ export function StepList({ filter, wide }: { filter: Filter; wide?: boolean }) {
   );
   const known = filter.row ? `rows[${filter.row - 1}]/` : `${filter.inside}/`;
   const columns: GridColumn<StepLine>[] = [
-    { title: t.status, width: 118, cell: (step) => <Status status={step.status} /> },
+    { title: t.status, width: 118, cell: (step) => <StepStanding status={step.status} /> },
     {
       title: t.step,
       cell: ({ path }) => (

@@ -3,9 +3,10 @@ import { useState } from "react";
 import { Link } from "react-router";
 import { api, type Schemas } from "../api/client";
 import { duration } from "../i18n/format";
-import { Button, Empty, Loaded, Status, useStatusWords, type StatusName } from "../ui";
+import { Button, Empty, Loaded, useStatusWords, type StatusName } from "../ui";
 import { Grid, type GridColumn } from "./Grid";
 import { useLive } from "./live";
+import { StepStanding } from "./parts";
 import { usePlace } from "./place";
 import { useT } from "./strings";
 
@@ -14,7 +15,16 @@ type Timing = Schemas["StepTiming"];
 type State = Schemas["Phase"]["state"];
 
 const STATES: State[] = ["running", "queued", "retrying", "waiting", "interrupted"];
-const TICKS = [0, 0.25, 0.5, 0.75];
+const TICKS = [0, 1, 2, 3];
+const UNITS = [86400, 3600, 60];
+const ROUND = [1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10];
+
+/** The least round time that is as long. */
+function roundedUp(seconds: number) {
+  const unit = UNITS.find((it) => it <= seconds) ?? 1;
+  const scale = unit * 10 ** Math.floor(Math.log10(seconds / unit));
+  return scale * (ROUND.find((it) => it * scale >= seconds) ?? 10);
+}
 
 export function Timeline() {
   const t = useT();
@@ -35,11 +45,12 @@ function Chart({ profile }: { profile: Profile }) {
   const words = { ...useStatusWords(), queued: t.queued };
   const [onlyCritical, setOnlyCritical] = useState(false);
   const steps = profile.steps.filter((step) => step.critical || !onlyCritical);
-  const share = (seconds: number) => `${(100 * seconds) / (profile.duration || 1)}%`;
+  const tick = roundedUp((profile.duration || 1) / TICKS.length);
+  const share = (seconds: number) => `${(100 * seconds) / (tick * TICKS.length)}%`;
 
   const name = ({ step, status, critical }: Timing) => (
     <span className="row">
-      <Status status={status as StatusName} iconOnly />
+      <StepStanding status={status as StatusName} iconOnly />
       <Link className="mono truncate" to={place.toStep(step)} title={step}>
         {step}
       </Link>
@@ -49,7 +60,7 @@ function Chart({ profile }: { profile: Profile }) {
   const axis = (
     <div className="axis">
       {TICKS.map((at) => (
-        <span key={at}>{at ? duration(at * profile.duration) : 0}</span>
+        <span key={at}>{at ? duration(at * tick) : 0}</span>
       ))}
     </div>
   );

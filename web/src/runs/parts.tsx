@@ -1,6 +1,6 @@
 /** Small pieces that several views of a run share. */
 import { ArrowLeft, X } from "lucide-react";
-import type { ReactNode } from "react";
+import { createContext, use, type ReactNode } from "react";
 import { Link, useNavigate } from "react-router";
 import type { Schemas } from "../api/client";
 import { count } from "../i18n/format";
@@ -8,6 +8,15 @@ import { Button, Status, useStatusWords, type StatusName } from "../ui";
 import { amount } from "./model";
 import { usePlace } from "./place";
 import { useT } from "./strings";
+
+/** Whether a budget or a limit has stopped the run in view. */
+export const IsHalted = createContext(false);
+
+/** A step that holds others is still open in a halted run, but nothing runs. */
+export function StepStanding({ status, iconOnly }: Parameters<typeof Status>[0]) {
+  const isStopped = use(IsHalted) && status === "running";
+  return <Status status={isStopped ? "stopped" : status} iconOnly={iconOnly} />;
+}
 
 export function Fact({ name, children }: { name: string; children: ReactNode }) {
   return (

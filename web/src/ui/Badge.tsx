@@ -10,6 +10,7 @@ import {
   Contrast,
   LoaderCircle,
   RotateCw,
+  Wallet,
 } from "lucide-react";
 import type { ReactNode } from "react";
 import { useStatusWords } from "./strings";
@@ -22,6 +23,7 @@ const LOOKS = {
   waiting: ["warn", Clock],
   interrupted: ["warn", CirclePause],
   partial: ["warn", Contrast],
+  overBudget: ["warn", Wallet],
   succeeded: ["ok", CircleCheck],
   failed: ["danger", CircleX],
   cancelled: ["neutral", Ban],

@@ -1,10 +1,12 @@
+import { ChevronRight } from "lucide-react";
 import { useEffect, useId, type ReactNode } from "react";
+import { Link } from "react-router";
 
 interface Props {
   /** Also the name of the browser's tab. */
   title: string;
-  /** Before the title, such as a link to the list. */
-  before?: ReactNode;
+  /** The list that this is one of. */
+  list?: { name: string; to: string };
   /** After the title, such as a status. */
   beside?: ReactNode;
   actions?: ReactNode;
@@ -13,12 +15,17 @@ interface Props {
   children: ReactNode;
 }
 
-export function Page({ title, before, beside, actions, flush, children }: Props) {
+export function Page({ title, list, beside, actions, flush, children }: Props) {
   useEffect(() => void (document.title = `${title} · AgentSandbox`), [title]);
   return (
     <div className="page">
       <header className="page-head">
-        {before}
+        {list && (
+          <span className="row muted">
+            <Link to={list.to}>{list.name}</Link>
+            <ChevronRight />
+          </span>
+        )}
         <h1 className="truncate">{title}</h1>
         {beside}
         <span className="grow" />

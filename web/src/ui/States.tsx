@@ -7,7 +7,7 @@ import {
   type LucideIcon,
 } from "lucide-react";
 import type { ReactNode } from "react";
-import { ApiError } from "../api/client";
+import { ApiError, isRefused } from "../api/client";
 import type { Tone } from "./Badge";
 import { Button } from "./Button";
 import { useT } from "./strings";
@@ -76,7 +76,7 @@ export function Failure({ error }: { error: Error | null | undefined }) {
 /** In place of what could not be loaded. */
 export function ErrorState({ error, retry }: { error: Error; retry?: () => unknown }) {
   const t = useT();
-  const isMissing = error instanceof ApiError && error.status === 404;
+  const isMissing = isRefused(error, 404);
   return (
     <Empty
       icon={isMissing ? SearchX : CircleAlert}

@@ -15,5 +15,7 @@ export function useNow(every = 1): number {
 /** "3 minutes ago", with the exact time as its tooltip. */
 export function Time({ at }: { at: number }) {
   useLanguage();
-  return <time title={dateTime(at)}>{relative(at, useNow(10))}</time>;
+  // While seconds are shown, two times on one page would otherwise seem out of order.
+  const now = useNow(Math.abs(Date.now() / 1000 - at) < 90 ? 1 : 10);
+  return <time title={dateTime(at)}>{relative(at, now)}</time>;
 }

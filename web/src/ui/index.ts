@@ -1,6 +1,7 @@
 export { Badge, Status, statusTone, type StatusName, type Tone } from "./Badge";
 export { Button } from "./Button";
 export { Dialog } from "./Dialog";
+export { changesOf, Edited } from "./Edited";
 export { Field } from "./Field";
 export { Json } from "./Json";
 export { Card, Page } from "./Page";

@@ -1,9 +1,9 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { History, RotateCcw } from "lucide-react";
 import { useState } from "react";
-import { api } from "../../api/client";
+import { api, isRefused } from "../../api/client";
 import { Badge, Button, Dialog, Empty, Failure, Loaded, Notice, Tabs, Time, toast } from "../../ui";
-import { type Saving, isRefused } from "../saving";
+import type { Saving } from "../saving";
 import { useT } from "../strings";
 import { Diff } from "./Diff";
 
@@ -27,7 +27,12 @@ export function Revisions({ name, saving, mayEdit, onClose }: Props) {
   const chosen = picked ?? newest;
   const rollback = useMutation({
     mutationFn: () =>
-      api.post("/api/pipelines/{name}/rollback", { path, body: { revision: chosen } }),
+      api.post("/api/pipelines/{name}/rollback", {
+        path,
+        body: { revision: chosen, based_on: newest },
+      }),
+    // What someone else has saved meanwhile comes into view.
+    onError: () => list.refetch(),
     onSuccess(saved) {
       saving.rebase(saved);
       toast(t.saved(saved.revision));

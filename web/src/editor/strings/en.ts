@@ -131,7 +131,7 @@ export const en = {
 
   changes: "Changes",
   itsChanges: "What it changed",
-  changesSince: "From it to the editor's text",
+  changesSince: "What has changed since",
   noChanges: "No difference",
   tooDifferent: "Too many lines differ to show",
   noRevisions: "Nothing has been saved yet",
