@@ -1,5 +1,6 @@
 import zipfile
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import pytest
 from openpyxl import Workbook, load_workbook
@@ -80,6 +81,15 @@ def test_text_is_never_a_formula_and_numbers_stay_numbers(path):
     write_table(path, ["=a"], [{"=a": value} for value in ("=1+1", "#N/A", 5, 10**18)])
     cells = [(cell.value, cell.data_type) for cell in load_workbook(path).active["A"]]
     assert cells == [("=a", "s"), ("=1+1", "s"), ("#N/A", "s"), (5, "n"), (str(10**18), "s")]
+
+
+def test_a_decimal_is_a_number_unless_excel_would_change_it(path):
+    exact = ["1234.5", "-0.07", "9999999999999.99"]
+    inexact = ["0.1234567890123456", "1000000000000000", "1E-400", "NaN"]
+    write_table(path, ["amount"], [{"amount": Decimal(text)} for text in exact + inexact])
+    kinds = [cell.data_type for cell in load_workbook(path).active["A"][1:]]
+    assert kinds == ["n"] * len(exact) + ["s"] * len(inexact)
+    assert [row["amount"] for _, row in read_table(path)] == exact + inexact
 
 
 def test_characters_that_xml_forbids_come_back(path):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -75,6 +76,9 @@ class _Book:
 def _is_exact_in_excel(value: Any) -> bool:
     if type(value) is float:
         return math.isfinite(value)
+    if type(value) is Decimal:
+        fits = value.is_finite() and value.adjusted() < 15
+        return fits and Decimal(f"{float(value):.15g}") == value
     return type(value) in (int, bool) and abs(value) < 10**15
 
 
