@@ -24,6 +24,8 @@ LastId = Annotated[str | None, Header()]
 
 _HERE_SECONDS, _ELSEWHERE_SECONDS = 0.1, 0.5
 _KEEP_ALIVE_SECONDS = 10
+# A write costs both ends more than an event does.
+_EVENTS_IN_A_WRITE = 200
 _EVENTS: dict[int | str, dict[str, Any]] = {200: {"model": LiveEvent}}
 
 
@@ -86,8 +88,9 @@ def _stream(
                     await admit(parts, request, "view")
                     checked_at = time.monotonic()
                     yield ":\n\n"
-                for each in news:
-                    yield f"id: {each.id}\ndata: {json.dumps(each.data)}\n\n"
+                for first in range(0, len(news), _EVENTS_IN_A_WRITE):
+                    some = news[first : first + _EVENTS_IN_A_WRITE]
+                    yield "".join(f"id: {it.id}\ndata: {json.dumps(it.data)}\n\n" for it in some)
                 if parts.closing.is_set():
                     return
 
