@@ -9,7 +9,7 @@ from agentsandbox import (
     module,
 )
 from agentsandbox.runtime import journal
-from agentsandbox.runtime.records import pack_events
+from agentsandbox.runtime.records import EVENTS, pack_events
 from agentsandbox.stores.memory import MemoryStore
 from tests.runtime.kit import build
 
@@ -54,6 +54,13 @@ async def test_an_oversized_commit_breaks_only_its_own_run(clock):
     assert (first["a_output"], str(large), last["a_output"]) == ("x", "too large", "xx")
     assert store.most_shared > 1
     assert (await store.runs(run_id="60000"))[0].status == "interrupted"
+
+
+async def test_a_long_run_of_inline_steps_is_saved_as_it_goes():
+    pipeline = build("[{id: a, type: set, config: {x: 1}}]", store := MemoryStore())
+    rows = await pipeline.run_each([{"n": n} for n in range(6000)], run_id="rows")
+    assert [row["x"] for row in rows] == [1] * 6000
+    assert sum(record.startswith(EVENTS) for record in await store.read("rows")) > 1
 
 
 async def test_an_event_that_cannot_be_encoded_breaks_only_its_own_run(clock, monkeypatch):

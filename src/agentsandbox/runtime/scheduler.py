@@ -25,6 +25,8 @@ _SLICE_SECONDS = 0.003
 # Then the store can be writing for some runs while the others go on.
 _RUNS_AT_A_TIME = 32
 _MAX_NEW_CARRIERS = 256
+# Routers and `set` ask for no commit, so a run of those alone would save nothing until its end.
+_MOST_UNSAVED_EVENTS = 5000
 _ENDED = object()
 
 
@@ -157,6 +159,8 @@ class Scheduler:
             until = until or now + _SLICE_SECONDS
             if now >= until:
                 work.check_size()
+                if journal and len(journal.pending) > _MOST_UNSAVED_EVENTS:
+                    journal.flush_soon()
                 return
             if not ready:
                 if not more:
