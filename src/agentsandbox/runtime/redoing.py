@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from agentsandbox.definition.loading import collector_paused
 from agentsandbox.engine.events import (
     Budgeted,
     Cancelled,
@@ -53,11 +54,12 @@ def forked(
 
     `check` is given the keys of `values` that the step's context lacks, and those that it has.
     """
-    failed = unhandled_failures(replay(history, bound=False))
+    failed = unhandled_failures(replay(history, bound=False)) if _has_failures(history) else []
     history.void.update(failed)
     replaying = Replay(history, bound=False)
     redone = [each for each, _ in failed]
-    kept = list(_independent_events(history, replaying, path, redone))
+    with collector_paused():
+        kept = list(_independent_events(history, replaying, path, redone))
     machine = replaying.run.machine
     if not (step := machine.steps.get(path)):
         cause = f'run "{history.run_id}" ends in a failure before it reaches "{path}".'
@@ -76,6 +78,12 @@ def forked(
     for first in range(0, len(kept), _EVENTS_IN_A_RECORD):
         records.append(pack_events(kept[first : first + _EVENTS_IN_A_RECORD]))
     return records
+
+
+def _has_failures(history: History) -> bool:
+    """Far quicker to learn than which of them are unhandled."""
+    failures = (event for event in history.events(strict=False) if type(event) is Failed)
+    return any((each.path, each.at) not in history.void for each in failures)
 
 
 def _independent_events(
