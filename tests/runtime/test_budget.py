@@ -152,6 +152,16 @@ async def test_rows_share_one_budget_and_none_fails_for_it(paid):
     assert (await pipeline.runs.show("r", row=2)).spent_by_node["a"].calls == 1
 
 
+async def test_a_batch_is_over_budget_only_while_that_is_what_stopped_it():
+    pipeline, rows = within("{tokens: 50}", "[{id: a, type: pay}]"), [{"n": n} for n in range(300)]
+    for run_id, limit in {"limited": 3, "both": 100, "refused": None}.items():
+        with contextlib.suppress(RunOverBudget):
+            await pipeline.run_each(rows, run_id=run_id, limit=limit)
+    found = await pipeline.runs.find(statuses=["partial"])
+    over = {info.id: await pipeline.runs.is_over_budget(info) for info in found}
+    assert over == {"limited": False, "both": True, "refused": True}
+
+
 async def test_failed_and_timed_out_attempts_count_also_after_a_retry(clock):
     nodes = """[{id: a, type: pay, config: {fails: 2}, retry: 1},
         {id: b, type: pay, config: {seconds: 9}, timeout: 0.01, on_error: skip}]"""

@@ -11,6 +11,8 @@ from agentsandbox.engine.events import (
     Event,
     Failed,
     Heard,
+    Interrupted,
+    Opened,
     Refused,
     Retried,
     Spent,
@@ -67,11 +69,16 @@ class History:
 
     def ends_in_refusal(self) -> bool:
         """Whether a budget has stopped the run. It reads back only to where that was taken up."""
+        interrupted = False
         for record in reversed(self.records):
             if record.startswith(EVENTS):
                 for event in reversed(list(unpack_events(record, strict=False))):
                     if isinstance(event, Refused | Budgeted):
                         return isinstance(event, Refused)
+                    # A refusal is followed by an interruption, so this batch stopped at its limit.
+                    if isinstance(event, Opened) and not interrupted:
+                        return False
+                    interrupted |= isinstance(event, Interrupted)
         return False
 
 
