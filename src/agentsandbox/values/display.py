@@ -19,6 +19,8 @@ from agentsandbox.values.registry import kind_of
 # By default Python refuses to print or parse an integer of more than 4,300 digits.
 _PRINTABLE_BITS = 14_000
 _CUT = "…"
+_SHOWN_AS_TEXT = (Decimal, UUID, PurePath, tzinfo)
+_SCALARS = (str, int, float, date, time, timedelta, bytes, bytearray, *_SHOWN_AS_TEXT)
 
 
 def to_json(value: Any) -> Any:
@@ -35,10 +37,23 @@ def json_text(plain: Any) -> str:
 
 
 def _convert(value: Any, above: set[int]) -> Any:
-    if value is None or type(value) is bool:
+    if value is None or (cls := type(value)) is bool or (cls is str and value.isascii()):
         return value
-    if isinstance(value, Enum):
-        return _convert(value.value, above)
+    if cls is not dict and cls is not list:
+        if isinstance(value, Enum):
+            return _convert(value.value, above)
+        if isinstance(value, _SCALARS):
+            return _convert_scalar(value)
+        value = unwrap(value)
+    if id(value) in above or len(above) >= MAX_DEPTH:
+        return _CUT
+    above.add(id(value))
+    converted = _convert_container(value, above)
+    above.remove(id(value))
+    return converted
+
+
+def _convert_scalar(value: Any) -> Any:
     if isinstance(value, str):
         return _text(value)
     if isinstance(value, int):
@@ -51,15 +66,7 @@ def _convert(value: Any, above: set[int]) -> Any:
         return value.total_seconds()
     if isinstance(value, bytes | bytearray):
         return b64encode(value).decode()
-    if isinstance(value, Decimal | UUID | PurePath | tzinfo):
-        return _text(str(value))
-    value = unwrap(value)
-    if id(value) in above or len(above) >= MAX_DEPTH:
-        return _CUT
-    above.add(id(value))
-    converted = _convert_container(value, above)
-    above.remove(id(value))
-    return converted
+    return _text(str(value))
 
 
 def _convert_container(value: Any, above: set[int]) -> Any:
@@ -87,6 +94,8 @@ def _text(text: str) -> str:
 
 
 def _key(key: Any, taken: dict[str, Any], above: set[int]) -> str:
+    if type(key) is str and key.isascii() and key not in taken:
+        return key
     plain = key if type(key) is float else _convert(key, above)
     text = name = json_text(plain)
     # `1` and `"1"` are two keys with one text, and neither entry may vanish.
