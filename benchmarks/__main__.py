@@ -93,7 +93,7 @@ def measure(name: str, settings: Settings, wanted: dict[str, str | None]) -> Sec
 
 
 def publish(section: Section, arguments: argparse.Namespace) -> None:
-    measured = section.comparisons or section.limits
+    measured = section.comparisons or section.limits or section.growths
     body = list(SECTIONS[section.name].lay_out(section)) if measured else []
     if not arguments.json:
         bars = chart.bars(section.comparisons)

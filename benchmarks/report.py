@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from textwrap import fill
 
 from benchmarks.contenders import PEERS
-from benchmarks.results import Comparison, Figure, Section, lead_over_langgraph
+from benchmarks.results import Comparison, Figure, Growth, Section, lead_over_langgraph
 from benchmarks.workloads import LANGGRAPH_GOALS
 
 BOTH = {"functions": "Functions", "classes": "Classes"}
@@ -75,6 +75,21 @@ def scale(section: Section) -> Iterator[str]:
 def startup(section: Section) -> Iterator[str]:
     heads = ["Process", "`agentsandbox run`", "LangGraph", "Ratio"]
     yield _limits(section, heads, "{:.2f}", "{:.2f}x")
+
+
+def interfaces(section: Section) -> Iterator[str]:
+    cells = {(each.job, each.way): _growth(each) for each in section.growths}
+    ways = dict.fromkeys(way for _, way in cells)
+    fullest = max(([job for job, it in cells if it == way] for way in ways), key=len)
+    columns = {way: [cells.get((job, way), "-") for job in fullest] for way in ways}
+    yield "Each cell has the time at the size named, at ten times that, their ratio, and peak MB."
+    yield _table({"Job": fullest, **columns})
+
+
+def _growth(growth: Growth) -> str:
+    usual, large = growth.usual.seconds, growth.large.seconds
+    times = f"{usual * 1000:,.0f} / {large * 1000:,.0f}"
+    return f"{times}; {large / usual:.1f}x; {growth.large.megabytes:.0f}"
 
 
 def _times(rows: Sequence[Comparison], ours: dict[str, str]) -> dict[str, list[str]]:

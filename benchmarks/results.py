@@ -75,6 +75,24 @@ class Limit:
     goal: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """At the peak."""
+
+
+@dataclass(frozen=True, slots=True)
+class Growth:
+    """One job through one interface, at two sizes."""
+
+    job: str
+    way: str
+    usual: Cost
+    large: Cost
+
+
 @dataclass(slots=True)
 class Section:
     """What is measured, printed and written to the docs as one."""
@@ -87,3 +105,4 @@ class Section:
     left_out: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)
+    growths: list[Growth] = field(default_factory=list)

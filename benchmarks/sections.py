@@ -19,6 +19,7 @@ from benchmarks.contenders import (
     TEMPORAL,
     Contender,
 )
+from benchmarks.interfaces.timing import growths
 from benchmarks.places import Unavailable, ask_postgresql, postgresql_server, stored_bytes
 from benchmarks.results import Section
 from benchmarks.sampling import Failed, Settings
@@ -113,6 +114,10 @@ def _startup(section: Section, settings: Settings) -> None:
     section.limits.append(cold_start(settings))
 
 
+def _interfaces(section: Section, settings: Settings) -> None:
+    section.growths += growths(settings)
+
+
 def _peers(contenders: Sequence[Contender], store: str = "sqlite") -> list[str]:
     names = (each.column for each in contenders if each.is_peer and store in each.stores)
     return list(dict.fromkeys(names))
@@ -147,4 +152,5 @@ SECTIONS = {
     "features-sqlite": _features_on("sqlite", "on SQLite"),
     "scale": Recipe("Size, in memory: µs a step", _scale, report.scale),
     "startup": Recipe("Cold start: seconds", _startup, report.startup, ["langgraph"]),
+    "interfaces": Recipe("Whole jobs on SQLite: ms", _interfaces, report.interfaces),
 }

@@ -13,7 +13,9 @@ from benchmarks import chart, page, report, suites
 from benchmarks.__main__ import PAGE, measure
 from benchmarks.adapters import Place, floor, ours
 from benchmarks.contenders import CLASSES, FUNCTIONS, Contender
-from benchmarks.results import Comparison, Figure, Section
+from benchmarks.interfaces import shapes, timing
+from benchmarks.interfaces.jobs import jobs_of
+from benchmarks.results import Comparison, Cost, Figure, Growth, Section
 from benchmarks.sampling import ROOT, Failed, Settings, started
 from benchmarks.sections import SECTIONS
 from benchmarks.services import count_with_a_tool, trace_collector
@@ -103,6 +105,31 @@ def test_a_slow_flush_is_counted_and_runs_at_once_share_it() -> None:
     assert chain.figures["floor"].gauged == chain.steps <= chain.figures["functions"].gauged
     assert runs.figures["functions"].gauged < runs.steps
     assert "Flushes" in "".join(report.slow_steps(section))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The server is measured through /proc.")
+def test_every_whole_job_gives_its_answer_over_http(tmp_path: Path) -> None:
+    shapes.write_files(tmp_path / "files", sizes := shapes.Sizes().times(0))
+    costs = list(timing.costs(timing.HTTP, tmp_path / "files", 0))
+    assert len(costs) == len(jobs_of(sizes))
+    assert all(cost.megabytes > 0 for cost in costs)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The section runs only there.")
+@pytest.mark.parametrize("way", [timing.PYTHON, timing.COMMAND])
+def test_a_whole_job_with_a_wrong_result_stops_the_benchmark(way: str, tmp_path: Path) -> None:
+    shapes.write_files(files := tmp_path / "files", shapes.Sizes().times(0))
+    steps = files / "steps.py"
+    steps.write_text(steps.read_text().replace("sum(numbers) + 1", "sum(numbers) + 2"))
+    with pytest.raises(Failed, match=r"`run`: 20 nodes in layers, by .* gave a wrong result"):
+        list(timing.costs(way, files, 0))
+
+
+def test_a_whole_job_is_laid_out_with_its_growth() -> None:
+    section, usual, large = made_up(), Cost(0.2, 0.1, 40), Cost(1.5, 1, 60)
+    cells = [("b", "Python"), ("a", "Command"), ("b", "Command")]
+    section.growths += [Growth(job, way, usual, large) for job, way in cells]
+    assert "| a | - | 200 / 1,500; 7.5x; 60 |\n| b | 200" in "".join(report.interfaces(section))
 
 
 def test_a_trial_may_not_be_written_to_the_docs() -> None:
