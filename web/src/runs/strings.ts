@@ -104,7 +104,7 @@ export const useT = strings(
     noLogs:
       "No lines. A server keeps the latest in memory, and only of the steps that it has run itself.",
     lastLines: (n: number) => `The last ${count(n)} lines.`,
-    speakers: { system: "System", user: "User", assistant: "Agent" },
+    speakers: { system: "Instructions", user: "User", assistant: "Agent" },
     nothingSaid: "Nothing has been said yet.",
     needsApproval: "Waits for approval",
     unanswered: "Not answered",
@@ -210,7 +210,7 @@ export const useT = strings(
     voided: "已被重试取代",
     noLogs: "没有日志。服务器只在内存中保留它自己最近执行的步骤的日志。",
     lastLines: (n) => `最后 ${count(n)} 行。`,
-    speakers: { system: "系统", user: "用户", assistant: "智能体" },
+    speakers: { system: "指令", user: "用户", assistant: "智能体" },
     nothingSaid: "还没有消息。",
     needsApproval: "等待批准",
     unanswered: "无人回答",
