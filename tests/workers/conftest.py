@@ -14,6 +14,13 @@ TOKEN = "tok-5f3a9c1e77"
 quick_beat = pytest.mark.parametrize("beat", [BEAT])
 
 
+def pytest_collection_modifyitems(items):
+    """Whichever comes first starts RabbitMQ, which takes a busy machine minutes."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent and "amqp" in item.name:
+            item.add_marker(pytest.mark.timeout(600))
+
+
 def server_for(kind, request):
     pytest.importorskip("celery", reason='Celery is missing: pip install ".[celery]"')
     name = "redis_server" if server_of(kind) == "redis" else "rabbitmq_server"

@@ -187,6 +187,7 @@ async def test_sigterm_lets_attempts_finish_and_takes_no_more(fleet, start, mark
     marks.open()
     assert await result_of(handle) == {"pid": worker.pid, "attempt": 1}
     assert await asyncio.to_thread(worker.process.wait) == 0 and not late.done
+    assert "Traceback" not in worker.output
 
 
 @quick_beat
@@ -295,3 +296,4 @@ async def test_a_teams_own_celery_app_takes_steps_beside_its_tasks(fleet, start,
     finally:
         worker.process.terminate()
         assert await asyncio.to_thread(worker.process.wait) == 0
+    assert "Traceback" not in worker.output
