@@ -106,13 +106,11 @@ class Bridge:
 
     def _start(self, slots: int) -> None:
         async def serve() -> None:
-            self.worker, self._stopping = (
-                Worker(self._address, self._modules, slots),
-                asyncio.Event(),
-            )
+            self.worker = worker = Worker(self._address, self._modules, slots)
+            self._stopping = asyncio.Event()
             self._ready.set()
             await self._stopping.wait()
-            await self.worker.drain(0)
+            await worker.drain(0)
 
         self._thread = threading.Thread(
             target=lambda: asyncio.run(serve()), name="agentsandbox-worker", daemon=True
