@@ -60,7 +60,9 @@ class Catalog:
     async def start(self) -> None:
         """Loads the folder. Raises `PipelineError` only for the operator's own options."""
         if not self.folder.is_dir():
-            raise InputError(Problem(f"{self.folder} is not a folder.", "Name the pipelines'."))
+            raise InputError(
+                Problem(f"{self.folder} is not a folder.", "Name the pipelines' folder.")
+            )
         async with AsyncExitStack() as stack:
             stack.enter_context(code.held())
             stack.enter_context(served.serving(str(self.folder), self._compiler.find))
