@@ -24,8 +24,8 @@ _WORDS = ["发货很快", "味道一般，", "客服说“稍等”", "包装破
 class Sizes:
     nodes: int = 100
     passes: int = 100
-    wide: int = 100
-    rows: int = 300
+    wide: int = 60
+    rows: int = 200
     runs: int = 300
 
     def times(self, factor: float) -> "Sizes":
