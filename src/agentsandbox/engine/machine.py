@@ -121,7 +121,9 @@ class Machine(Flow):
         if step.batch:
             return self.end_item(step, step.batch, result, writes)
         if not node.steers:
-            return self.settle(step, result, writes, dict.fromkeys(node.follows, result))
+            edges = node.follows
+            taken = {edges[0]: result} if len(edges) == 1 else dict.fromkeys(edges, result)
+            return self.settle(step, result, writes, taken)
         if node.ends:
             return self.succeed(step, result, writes)
         handed_on = event.given[0] if event.given else step.input

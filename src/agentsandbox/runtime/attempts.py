@@ -67,10 +67,14 @@ class Attempt(Ticket):
 
     def __getitem__(self, key: str) -> Any:
         step = self.step
-        with self.lock:
+        # Every read of `self.context` comes here, and `with` takes twice as long.
+        self.lock.acquire()
+        try:
             value = step.scope.get(key, step.view)
             # The list of an `append` key grows in place.
             return value.copy() if type(value) is list else value
+        finally:
+            self.lock.release()
 
     def keys(self) -> Iterable[str]:
         with self.lock:

@@ -44,11 +44,19 @@ def snapshot(value: Any, where: str = "the value") -> Any:
     Raises `DataError` for a value that cannot be stored, naming its path from `where`.
     """
     cls = type(value)
+    # Most inputs and results are flat, and need none of the guards.
+    if cls is dict:
+        copy = value.copy()
+        for key in copy:
+            if type(key) is not str or type(copy[key]) not in SCALARS:
+                break
+        else:
+            return copy
+    elif cls in SCALARS:
+        return value
     try:
         try:
-            if cls is dict:
-                return _copy_dict(value, MAX_DEPTH, [UNMEASURED])
-            return value if cls in SCALARS else _copy(value, MAX_DEPTH, [UNMEASURED])
+            return _copy(value, MAX_DEPTH, [UNMEASURED])
         except Large:
             pass
         return _copy_large(unwrap(value))
