@@ -72,7 +72,9 @@ async def sweep(catalog):
 async def test_a_run_finishes_on_its_own_code_which_is_then_released(site, run_in):
     write_all(site, run_in)
     catalog = await site.serve()
-    old = [weakref.ref(it) for it in (sys.modules["wording"], sys.modules["steps"].Note)]
+    # Not "steps" if another project's file has that name already.
+    steps = ModuleRegistry.resolve("begin").origin
+    old = [weakref.ref(it) for it in (sys.modules["wording"], sys.modules[steps].Note)]
     await begin(catalog)
     write_code(site, 2)
     await catalog.reload()
