@@ -1,4 +1,4 @@
-"""Run pipelines on each kind of broker while workers and the scheduler are killed with SIGKILL and
+"""Run pipelines on each kind of broker while workers and the server are killed with SIGKILL and
 the broker is killed and started again, and check the outcome.
 
 It starts its own servers on loopback. It stops with an error if a run ends wrong, or if the healthy
@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from tests.workers.chaos import restart_seconds, survive
 from tests.workers.fleet import KINDS, SERVERS, server_of
 
-FAULTS = {"worker": 6, "scheduler": 2, "broker": 2}
-COLUMNS = ["Broker", "Runs", "Workers killed", "Schedulers killed", "Broker restarts"]
+FAULTS = {"worker": 6, "server": 2, "broker": 2}
+COLUMNS = ["Broker", "Runs", "Workers killed", "Servers killed", "Broker restarts"]
 COLUMNS += ["Steps repeated", "Seconds", "A dead worker's step restarts after"]
 
 

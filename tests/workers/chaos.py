@@ -1,24 +1,26 @@
-"""Many runs, while workers and their scheduler are killed and the broker is restarted.
-
-Run as a program, it is that scheduler.
-"""
+"""Many runs through a server, while it and its workers are killed and the broker is restarted."""
 
 import asyncio
 import json
 import random
-import sys
 import tempfile
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from agentsandbox import Orchestrator
-from tests.workers.fleet import Fleet, Process, broker_url
+from tests.servers import free_port
+from tests.workers.fleet import COMMAND, Fleet, Process, broker_url
 
 _AT_ONCE = 40
 _STALLED_SECONDS = 180
-_ROOT = str(Path(__file__).parent.parent.parent)
+_TOKEN = "a-token-for-the-server-of-the-fleet"
 
 
 def pipeline(marks: str) -> dict:
@@ -39,29 +41,45 @@ def expected(number: int) -> int:
     return 3 * first + (3 * first + 1) + (3 * first + 2)
 
 
-async def schedule(store: str, broker: str, folder: Path, runs: int) -> None:
-    done, room = results_in(folder), asyncio.Semaphore(_AT_ONCE)
+def write_pipelines(folder: Path) -> None:
     config = {"marks": str(folder / "long"), "gate": str(folder / "gate")}
     long = {"id": "long", "type": "held", "run_in": "worker", "config": config, "timeout": "1d"}
-    async with (
-        Orchestrator(pipeline(str(folder / "marks")), store, broker) as sums,
-        Orchestrator({"name": "long", "modules": [long]}, store, sums.runs.broker) as healthy,
-    ):
-
-        async def run(number: int) -> None:
-            async with room:
-                result = await sums.run({"total": number}, run_id=f"r{number}")
-            with (folder / "results").open("a") as file:
-                print(json.dumps([number, result["total"]]), file=file)
-
-        handle = await healthy.start(run_id="long")
-        await asyncio.gather(*(run(number) for number in range(runs) if number not in done))
-        (folder / "gate").touch()
-        (await handle.wait()).unwrap()
+    (folder / "flows").mkdir()
+    for each in pipeline(str(folder / "marks")), {"name": "long", "modules": [long]}:
+        (folder / "flows" / f"{each['name']}.json").write_text(json.dumps(each))
 
 
-def results_in(folder: Path) -> dict[int, int]:
-    return dict(map(json.loads, lines_of(folder / "results")))
+class Clients:
+    """Each asks for its run until that has ended. None asks for one to be resumed."""
+
+    def __init__(self, port: int) -> None:
+        self.port, self.ended, self.stopped = port, dict[str, dict](), threading.Event()
+
+    def see_through(self, name: str, run_id: str, given: dict) -> None:
+        body = json.dumps({"input": given, "run_id": run_id})
+        headers = {"Authorization": f"Bearer {_TOKEN}", "Content-Type": "application/json"}
+        while not self.stopped.is_set():
+            connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
+            try:
+                connection.request("POST", f"/api/pipelines/{name}/runs?wait=2", body, headers)
+                reply = connection.getresponse()
+                state = json.load(reply)
+                if reply.status != 503 and state.get("status") not in ("running", "interrupted"):
+                    self.ended[run_id] = state
+                    return
+            except (OSError, HTTPException):
+                pass
+            finally:
+                connection.close()
+            time.sleep(0.1)
+
+    @contextmanager
+    def pool(self) -> Iterator[ThreadPoolExecutor]:
+        with ThreadPoolExecutor(_AT_ONCE + 1) as pool:
+            try:
+                yield pool
+            finally:
+                self.stopped.set()
 
 
 def lines_of(file: Path) -> list[str]:
@@ -79,12 +97,19 @@ def survive(kind: str, server, runs: int, faults: list[str], beat: float, seed: 
     """`faults` are spread over the runs. Raises unless each run ends right, and the one healthy
     step that lasts through all of them starts once."""
     chance = random.Random(seed)
-    with tempfile.TemporaryDirectory() as name, Fleet(broker_url(kind, server, beat)) as fleet:
-        folder = Path(name)
-        given = [f"sqlite:///{folder}/runs.db", fleet.url, name, str(runs)]
+    clients = Clients(free_port())
+    with (
+        tempfile.TemporaryDirectory() as name,
+        Fleet(broker_url(kind, server, beat)) as fleet,
+        clients.pool() as pool,
+    ):
+        folder, ended = Path(name), clients.ended
+        write_pipelines(folder)
+        options = ["--port", str(clients.port), "--store", f"sqlite:///{folder}/runs.db"]
 
-        def start_scheduler() -> Process:
-            return fleet.spawn([sys.executable, "-m", __name__, *given], PYTHONPATH=_ROOT)
+        def start_server() -> Process:
+            command = [*COMMAND, "serve", f"{folder}/flows", "--broker", fleet.url, *options]
+            return fleet.spawn(command, AGENTSANDBOX_TOKEN=_TOKEN)
 
         def start_worker() -> Process:
             return fleet.start("--types", "add", "--slots", "4")
@@ -92,31 +117,38 @@ def survive(kind: str, server, runs: int, faults: list[str], beat: float, seed: 
         def wait_until(holds) -> None:
             deadline = time.monotonic() + _STALLED_SECONDS
             while not holds():
-                assert scheduler.process.poll() in (None, 0), scheduler.output
-                assert time.monotonic() < deadline, f"stalled: {scheduler.output}"
+                assert serving.process.poll() is None, serving.output
+                assert time.monotonic() < deadline, f"stalled: {serving.output}"
                 time.sleep(0.02)
 
         workers, keeper = [start_worker(), start_worker()], fleet.start("--types", "held")
-        scheduler = start_scheduler()
+        serving = start_server()
+        pool.submit(clients.see_through, "long", "long", {})
         wait_until(lambda: lines_of(folder / "long"))
+        for number in range(runs):
+            pool.submit(clients.see_through, "sums", f"r{number}", {"total": number})
         for position, fault in enumerate(faults):
-            goal = max(runs * (position + 1) // (len(faults) + 2), len(results_in(folder)) + 1)
-            wait_until(lambda goal=goal: len(results_in(folder)) >= goal)
-            assert len(results_in(folder)) < runs, "the runs ended before the faults did"
+            goal = max(runs * (position + 1) // (len(faults) + 2), len(ended) + 1)
+            wait_until(lambda goal=goal: len(ended) >= goal)
+            assert len(ended) < runs, "the runs ended before the faults did"
             if fault == "worker":
                 workers.pop(chance.randrange(len(workers))).kill()
                 workers.append(start_worker())
-            elif fault == "scheduler":
-                scheduler.kill()
-                scheduler = start_scheduler()
+            elif fault == "server":
+                serving.kill()
+                serving = start_server()
             else:
                 # A process that starts with no broker exits, for its supervisor to start again.
                 for worker in (*workers, keeper):
                     worker.ready()
                 server.stop()
                 server.start()
-        wait_until(lambda: scheduler.process.poll() == 0)
-        assert results_in(folder) == {number: expected(number) for number in range(runs)}
+        wait_until(lambda: len(ended) >= runs)
+        (folder / "gate").touch()
+        wait_until(lambda: "long" in ended)
+        assert not [state for state in ended.values() if state.get("status") != "succeeded"]
+        totals = [ended[f"r{number}"]["context"]["total"] for number in range(runs)]
+        assert totals == list(map(expected, range(runs)))
         assert [line.split()[0] for line in lines_of(folder / "long")] == ["start", "end"]
         starts = Counter(line.split()[0] for line in lines_of(folder / "marks"))
         assert len(starts) == 4 * runs
@@ -142,7 +174,3 @@ async def restart_seconds(kind: str, server, beat: float) -> float:
             seconds = await started(2) - began
             await handle.cancel()
         return seconds
-
-
-if __name__ == "__main__":
-    asyncio.run(schedule(*sys.argv[1:3], Path(sys.argv[3]), int(sys.argv[4])))

@@ -7,7 +7,7 @@ from tests.workers.chaos import survive
 
 # Each starts six processes and its broker twice, which takes a busy machine minutes.
 pytestmark = pytest.mark.timeout(600)
-FAULTS = ["worker", "scheduler", "broker"]
+FAULTS = ["worker", "server", "broker"]
 
 
 def test_runs_end_right_through_kills_and_a_restart_of_redis():
