@@ -106,6 +106,6 @@ def test_the_builder_offers_every_key():
 
 
 def test_the_reference_lists_every_key():
-    page = (Path(__file__).parents[2] / "docs" / "pipeline-file.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/keys.md").read_text(encoding="utf-8")
     keys = [key for model in (PipelineSpec, NodeSpec, Retry, InputSpec) for key in keys_of(model)]
     assert [key for key in keys if f"`{key}`" not in page] == []

@@ -118,7 +118,7 @@ def survive(kind: str, server, runs: int, faults: list[str], beat: float, seed: 
             deadline = time.monotonic() + _STALLED_SECONDS
             while not holds():
                 assert serving.process.poll() is None, serving.output
-                assert time.monotonic() < deadline, f"stalled: {serving.output}"
+                assert time.monotonic() < deadline, "\n".join(it.output for it in fleet.processes)
                 time.sleep(0.02)
 
         workers, keeper = [start_worker(), start_worker()], fleet.start("--types", "held")

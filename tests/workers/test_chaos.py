@@ -15,5 +15,6 @@ def test_runs_end_right_through_kills_and_a_restart_of_redis():
         survive("redis", server, 150, FAULTS, beat=0.25)
 
 
-def test_runs_end_right_through_kills_and_a_restart_of_rabbitmq(rabbitmq_server):
-    survive("amqp", rabbitmq_server, 150, FAULTS, beat=0.25)
+@pytest.mark.parametrize("kind", ["amqp", "celery+amqp"])
+def test_runs_end_right_through_kills_and_a_restart_of_rabbitmq(kind, rabbitmq_server):
+    survive(kind, rabbitmq_server, 150, FAULTS, beat=0.25)

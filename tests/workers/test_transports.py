@@ -94,3 +94,14 @@ async def test_what_is_put_can_be_read_until_it_is_dropped(connect):
     await reader.drop("key")
     await reader.drop("key")
     assert await writer.get("key") is None
+
+
+@everywhere
+async def test_many_looks_for_missing_results_leave_the_connection_whole(connect):
+    transport, got = await connect("a")
+    await transport.put("there", b"result", 60)
+    looks = [transport.get(key) for key in [*map(str, range(200)), "there"]]
+    sends = [transport.send([("a", b"frame")] * 20) for _ in range(20)]
+    found = await asyncio.gather(*looks, *sends)
+    assert found[:201] == [*[None] * 200, b"result"]
+    await until(lambda: len(got) == 400)

@@ -83,7 +83,11 @@ def forked(
 def _has_failures(history: History) -> bool:
     """Far quicker to learn than which of them are unhandled."""
     failures = (event for event in history.events(strict=False) if type(event) is Failed)
-    return any((each.path, each.at) not in history.void for each in failures)
+    try:
+        return any((each.path, each.at) not in history.void for each in failures)
+    except DataError:
+        # A value's class is yet to be imported. A replay does that, or says why it cannot.
+        return True
 
 
 def _independent_events(

@@ -98,6 +98,9 @@ class Bridge:
             queues.select_add(queues.new_missing(queue_name(self._address, type)))
         self._slots = instance.concurrency
         if "prefork" not in instance.pool_cls.__module__:
+            # After a reconnect, Celery would raise the count again from the pool's threads. On
+            # RabbitMQ two threads then wait on one socket, and the worker takes nothing more.
+            self._app.conf.worker_enable_prefetch_count_reduction = False
             self._start(instance.concurrency)
 
     def _in_child(self, **_: Any) -> None:

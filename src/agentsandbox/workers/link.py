@@ -70,15 +70,17 @@ class Link:
         """Repeats it until the broker has done it."""
         while True:
             await self.up.wait()
+            # A task, since an AMQP client that has lost its connection may cancel a request, or
+            # wait for ever as it cleans up after one.
+            (request := self.loop.create_task(action(self._transport))).add_done_callback(_overlook)
             try:
-                async with asyncio.timeout(self._longest_silence):
-                    return await action(self._transport)
-            except Exception as error:
+                done, _ = await asyncio.wait([request], timeout=self._longest_silence)
+            finally:
+                request.cancel()
+            if done and not request.cancelled():
+                if not (error := request.exception()):
+                    return request.result()
                 _logger.debug("The broker has failed a request: %s", _reason(error))
-            except asyncio.CancelledError:
-                # An AMQP client cancels the requests of a connection that it has lost.
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise
             await asyncio.sleep(self.beat / 4)
 
     def discard(self, key: str) -> None:
@@ -225,7 +227,7 @@ class Link:
         return ()
 
 
-def _overlook(task: asyncio.Task[None]) -> None:
+def _overlook(task: asyncio.Task[Any]) -> None:
     """Whatever a connection raises as it ends says nothing new."""
     if not task.cancelled():
         task.exception()

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
 from aio_pika import DeliveryMode, Message, connect
-from aio_pika.abc import AbstractConnection, AbstractIncomingMessage, AbstractQueue
+from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractIncomingMessage, AbstractQueue
 from aiormq.exceptions import ChannelNotFoundEntity
 from taskiq import BrokerMessage
 from taskiq_aio_pika import AioPikaBroker, Exchange, Queue
@@ -28,11 +28,13 @@ for _name in ("aiormq.connection", "aio_pika.connection"):
 
 class RabbitTransport:
     _connection: AbstractConnection | None = None
+    _probing: AbstractConnection | None = None
 
     def __init__(self, address: Address) -> None:
         self._url, self._prefix = address.url, address.prefix
         self._engines: dict[str, AioPikaBroker] = {}
         self._arrived = asyncio.Queue[bytes | None]()
+        self._probe_lock = asyncio.Lock()
 
     async def open(self, inbox: str, topic: str) -> None:
         # Not Taskiq's own, which reconnects by itself and unseen: the link must know of a gap.
@@ -52,8 +54,21 @@ class RabbitTransport:
         await queue.consume(keep, no_ack=True)
 
     async def close(self) -> None:
-        if self._connection:
-            await self._connection.close()
+        await asyncio.gather(*(it.close() for it in (self._connection, self._probing) if it))
+
+    @asynccontextmanager
+    async def _probe(self) -> AsyncIterator[AbstractChannel]:
+        """A channel on which to ask for a queue that may be missing, which closes it.
+
+        One at a time, on a connection with nothing else to send: when its buffer is full, aiormq
+        drops its reply to that closing, and RabbitMQ ends the connection at the next channel.
+        """
+        async with self._probe_lock:
+            if not self._probing or not self._probing.connected.is_set():
+                self._probing = await connect(self._url)
+            with suppress(ChannelNotFoundEntity):
+                async with self._probing.channel(publisher_confirms=False) as channel:
+                    yield channel
 
     async def send(self, frames: Sequence[tuple[str, bytes]]) -> None:
         for to, frame in frames:
@@ -119,10 +134,8 @@ class RabbitTransport:
 
     async def length(self, name: str) -> int:
         """Of a queue that Celery keeps."""
-        assert self._connection
-        with suppress(ChannelNotFoundEntity):
-            async with self._connection.channel() as channel:
-                return (await channel.get_queue(name)).declaration_result.message_count or 0
+        async with self._probe() as channel:
+            return (await channel.get_queue(name)).declaration_result.message_count or 0
         return 0
 
     async def put(self, key: str, data: bytes, seconds: int) -> None:
@@ -138,15 +151,13 @@ class RabbitTransport:
                 await channel.default_exchange.publish(message, name)
 
     async def get(self, key: str) -> bytes | None:
-        """A channel of its own: a missing queue closes it, and closing puts the parts back."""
-        assert self._connection
+        """Closing the channel puts the parts back."""
         data = b""
-        with suppress(ChannelNotFoundEntity):
-            async with self._connection.channel(publisher_confirms=False) as channel:
-                queue = await channel.get_queue(f"{self._prefix}.result.{key}")
-                while part := await queue.get(fail=False, timeout=None):
-                    if len(data := data + part.body) == part.headers["size"]:
-                        return data
+        async with self._probe() as channel:
+            queue = await channel.get_queue(f"{self._prefix}.result.{key}")
+            while part := await queue.get(fail=False, timeout=None):
+                if len(data := data + part.body) == part.headers["size"]:
+                    return data
         return None
 
     async def drop(self, key: str) -> None:
