@@ -51,7 +51,12 @@ def _shared_loop() -> asyncio.AbstractEventLoop:
         started.set_result(stop := asyncio.get_running_loop().create_future())
         await stop
 
-    thread = threading.Thread(target=lambda: asyncio.run(serve()), name="agentsandbox", daemon=True)
+    def run() -> None:
+        # Its last act is to start a thread, which Python 3.12 refuses as the program ends.
+        with suppress(RuntimeError):
+            asyncio.run(serve())
+
+    thread = threading.Thread(target=run, name="agentsandbox", daemon=True)
     thread.start()
     stop = started.result()
 

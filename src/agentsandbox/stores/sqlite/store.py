@@ -68,12 +68,12 @@ class SqliteStore(SqlStore):
 
     async def read(self, run_id: str, start: int = 0) -> list[bytes]:
         chunks = await self._select(
-            "SELECT place & 0xFFFFFFFF, CASE WHEN place & 0xFFFFFFFF > ?2 THEN data END"
+            "SELECT place & 0xFFFFFFFF, CASE WHEN place & 0xFFFFFFFF > ? THEN data END"
             " FROM runs JOIN chunks ON place <= (key << 32) + 0xFFFFFFFF AND place >= ifnull("
-            " (SELECT max(place) FROM chunks WHERE place BETWEEN key << 32 AND (key << 32) + ?2),"
-            " key << 32) WHERE id = ?1 ORDER BY place",
+            " (SELECT max(place) FROM chunks WHERE place BETWEEN key << 32 AND (key << 32) + ?),"
+            " key << 32) WHERE id = ? ORDER BY place",
+            *[min(start, 0xFFFFFFFF)] * 2,
             run_id,
-            min(start, 0xFFFFFFFF),
         )
         return unpack(chunks, self.url, start)
 
