@@ -1,11 +1,13 @@
 import asyncio
 import gc
 import time
+from collections import deque
 
 import pytest
 
 from agentsandbox import module
 from agentsandbox.engine.events import Blocked
+from agentsandbox.runtime import stalls
 from agentsandbox.runtime.claims import read_history
 from tests.runtime.kit import build
 
@@ -17,7 +19,12 @@ async def blocks(pipeline):
 
 
 @pytest.mark.parametrize(("before", "after"), [(0, 0), (0, 1), (1, 0), (2, 2)])
-async def test_a_block_is_recorded_each_time_and_warned_of_once(clock, caplog, before, after):
+async def test_a_block_is_recorded_each_time_and_warned_of_once(
+    clock, caplog, monkeypatch, before, after
+):
+    # These blocks take no real time, so a real collection just before would get the blame.
+    monkeypatch.setattr(stalls, "_collections", deque(maxlen=0))
+
     @module
     async def hog():
         for _ in range(before):
