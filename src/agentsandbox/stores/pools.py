@@ -36,7 +36,7 @@ class Pool(Generic[C]):
         self._close_now = at_loop_shutdown(self._shut_down)
 
     def watch(self, limit: asyncio.Timeout, seconds: float) -> None:
-        """A timer costs a tenth of a commit, so only a call that has lasted a while gets one."""
+        """Most calls are short and need no timer, so only one that has lasted a while gets it."""
         self.young[limit] = seconds
         self._timer = self._timer or self._loop.call_later(YOUTH_SECONDS, self._set_timers)
 
