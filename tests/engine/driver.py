@@ -5,10 +5,11 @@ from random import Random
 
 from agentsandbox.definition import load
 from agentsandbox.engine import events
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, SET
 from agentsandbox.engine.machine import Machine
 from agentsandbox.engine.plan import compile_plan, per_row
-from agentsandbox.engine.steps import Batch, Nest, State
+from agentsandbox.engine.steps import Nest, State
 from agentsandbox.errors import DataError, PermanentError
 from agentsandbox.values import diff
 

@@ -2,6 +2,7 @@ import pytest
 
 from agentsandbox.engine import events
 from agentsandbox.engine.plan import per_row
+from agentsandbox.engine.unfinished import row_so_far
 from tests.engine.driver import Driver, fail, node, plan_of, router, run
 
 
@@ -145,4 +146,4 @@ def test_a_row_that_waits_inside_a_loop_shows_what_the_loop_wrote():
     driver = Driver(plan, lambda call: "a" if call.id == "r" else {"at": call.path}, rows=[({}, 0)])
     while "rows[0]/a#2" not in driver.machine.steps:
         driver.tick()
-    assert driver.machine.row_so_far(driver.machine.steps["rows[0]"]) == {"at": "rows[0]/a#1"}
+    assert row_so_far(driver.machine.steps["rows[0]"]) == {"at": "rows[0]/a#1"}

@@ -1,15 +1,9 @@
 """Finds where a list of nodes starts, and refuses edges that could never run to an end."""
 
+from agentsandbox.engine.cycles import components, is_cycle, reach, runs_forwards
 from agentsandbox.engine.graph import Edge, Graph, Node
 from agentsandbox.engine.layout import lay_out
-from agentsandbox.engine.loops import (
-    LoopFolder,
-    Unbuildable,
-    components,
-    is_cycle,
-    reach,
-    runs_forwards,
-)
+from agentsandbox.engine.loops import LoopFolder, Unbuildable
 
 
 def arrange(nodes: list[Node], starts: list[Node], folder: LoopFolder) -> Graph:

@@ -5,23 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from agentsandbox.engine import outcomes
+from agentsandbox.engine.batches import Batch
+from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.frames import NONE_TAKEN, Frame, Taken
 from agentsandbox.engine.graph import Edge
 from agentsandbox.engine.outcomes import Writes
 from agentsandbox.engine.scope import ERRORS
-from agentsandbox.engine.steps import (
-    BACKOFF,
-    CLOSING,
-    ENDED,
-    FAILING,
-    OPEN,
-    Batch,
-    Failure,
-    LiveStep,
-    Loop,
-    Nest,
-)
-from agentsandbox.engine.stopping import Stopping, failures_inside, named, stop, written_so_far
+from agentsandbox.engine.steps import BACKOFF, CLOSING, ENDED, FAILING, OPEN, LiveStep, Loop, Nest
+from agentsandbox.engine.stopping import Stopping, stop
+from agentsandbox.engine.unfinished import failures_inside, named, row_so_far, written_so_far
 from agentsandbox.engine.writes import MISSING, Author, Write
 from agentsandbox.errors import DataError
 
@@ -93,7 +85,7 @@ class Flow(Stopping):
         """Applies `on_error`. Only a batch has a `result` even so."""
         if step is self.root:
             return self.end_run("failed", failure)
-        so_far = self.row_so_far(step)
+        so_far = row_so_far(step)
         self.drop_children(step)
         if step.batch:
             step.batch.note_failure(step.index, failure)
@@ -141,7 +133,7 @@ class Flow(Stopping):
             self.wake(step)
         if step.batch:
             step.batch.abandoned.add(step.index)
-            self.end_item(step, step.batch, self.row_so_far(step), None)
+            self.end_item(step, step.batch, row_so_far(step), None)
         else:
             self.leave(step, NONE_TAKEN)
 

@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
+from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.graph import Edge, Graph, Node, Wire
 from agentsandbox.engine.scope import Scope
-from agentsandbox.engine.steps import Failure, Holder, LiveStep
+from agentsandbox.engine.steps import Holder, LiveStep
 from agentsandbox.engine.views import EVERYTHING, View, including, union
 from agentsandbox.errors import DataError
 

@@ -1,14 +1,12 @@
 """Finds the loops among a list of nodes, and folds each into one node."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from agentsandbox.engine.cycles import components, is_cycle, reach
 from agentsandbox.engine.graph import LOOP, Edge, Graph, Node, Policy, Where
 from agentsandbox.engine.layout import lay_out
 
 MAX_LOOP_DEPTH = 64
-
-Follow = Callable[[Node], Iterable[Node]]
 
 
 class Unbuildable(Exception):
@@ -16,56 +14,6 @@ class Unbuildable(Exception):
 
     def __init__(self, where: Where, cause: str, remedy: str) -> None:
         self.where, self.cause, self.remedy = where, cause, remedy
-
-
-def runs_forwards(nodes: list[Node]) -> bool:
-    """Whether every edge leads to a node later in the file, which rules out a cycle."""
-    return all(edge.target.position > node.position for node in nodes for edge in node.edges)
-
-
-def components(nodes: list[Node], follow: Follow) -> list[list[Node]]:
-    """The strongly connected components of nodes in file order, upstream first (Kosaraju)."""
-    if all(target.position > node.position for node in nodes for target in follow(node)):
-        return [[node] for node in nodes]
-    finished: list[Node] = []
-    before: dict[Node, list[Node]] = {node: [] for node in nodes}
-    seen: set[Node] = set()
-    for root in nodes:
-        stack = [] if root in seen else [(root, iter(follow(root)))]
-        seen.add(root)
-        while stack:
-            node, targets = stack[-1]
-            for target in targets:
-                before[target].append(node)
-                if target not in seen:
-                    seen.add(target)
-                    stack.append((target, iter(follow(target))))
-                    break
-            else:
-                finished.append(stack.pop()[0])
-    found = []
-    placed: set[Node] = set()
-    for root in reversed(finished):
-        if root not in placed:
-            group = reach([root], before.__getitem__, placed)
-            found.append(sorted(group, key=lambda node: node.position))
-    return found
-
-
-def reach(roots: Iterable[Node], follow: Follow, seen: set[Node]) -> list[Node]:
-    """The roots and all that they lead to, apart from what is in `seen`, which is added to."""
-    found = list(roots)
-    seen.update(found)
-    for node in found:
-        for target in follow(node):
-            if target not in seen:
-                seen.add(target)
-                found.append(target)
-    return found
-
-
-def is_cycle(group: list[Node], follow: Follow) -> bool:
-    return len(group) > 1 or group[0] in follow(group[0])
 
 
 @dataclass(slots=True, eq=False)

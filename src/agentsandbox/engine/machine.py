@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from agentsandbox.engine import outcomes
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.events import (
     Blocked,
     Cancelled,
@@ -27,6 +28,7 @@ from agentsandbox.engine.events import (
     Succeeded,
     Waiting,
 )
+from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.flow import Flow
 from agentsandbox.engine.frames import Frame
 from agentsandbox.engine.graph import ROUTER, Plan
@@ -41,13 +43,11 @@ from agentsandbox.engine.steps import (
     READY,
     RUNNING,
     WAITING,
-    Batch,
-    Failure,
     LiveStep,
     Loop,
     Nest,
 )
-from agentsandbox.engine.stopping import failures_inside
+from agentsandbox.engine.unfinished import failures_inside
 from agentsandbox.engine.writes import Author
 from agentsandbox.errors import DataError
 

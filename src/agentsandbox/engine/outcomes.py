@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.events import ASSIGN, PATCH, Edit, Succeeded
+from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.graph import SET
 from agentsandbox.engine.reducers import (
     builds_on,
@@ -15,7 +17,7 @@ from agentsandbox.engine.reducers import (
     starts_with,
 )
 from agentsandbox.engine.scope import ERRORS, plain
-from agentsandbox.engine.steps import Batch, Failure, LiveStep, Nest
+from agentsandbox.engine.steps import LiveStep, Nest
 from agentsandbox.engine.writes import (
     MISSING,
     UNFOLDED,

@@ -1,23 +1,18 @@
 """Compiles a definition into a plan, and refuses a graph that cannot run."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from functools import lru_cache
-from typing import Any
 
 from agentsandbox.definition import (
     Definition,
     Goto,
     NodeSpec,
-    Retry,
     Settings,
-    SharedConcurrency,
-    SharedRate,
 )
 from agentsandbox.definition.links import is_router, links
 from agentsandbox.definition.loading import collector_paused
 from agentsandbox.engine.arranging import arrange, followers
+from agentsandbox.engine.cycles import reach
 from agentsandbox.engine.graph import (
     GROUP,
     MODULE,
@@ -32,16 +27,15 @@ from agentsandbox.engine.graph import (
     Where,
 )
 from agentsandbox.engine.layout import lay_out
-from agentsandbox.engine.loops import (
-    LoopFolder,
-    Unbuildable,
-    reach,
+from agentsandbox.engine.loops import LoopFolder, Unbuildable
+from agentsandbox.engine.policies import (
+    DEFAULT_ITEMS_AT_ONCE,
+    DEFAULT_MAX_FAILURES,
+    finite,
+    policy_of,
 )
 from agentsandbox.errors import PipelineError, Problem, did_you_mean
 
-DEFAULT_TIMEOUT = 300.0
-DEFAULT_ITEMS_AT_ONCE = 64
-DEFAULT_MAX_FAILURES = 50
 ROWS = "rows"
 
 _SETTINGS = frozenset(field.name for field in fields(Settings))
@@ -56,7 +50,7 @@ def compile_plan(definition: Definition, kind_of: Callable[[str], Kind]) -> Plan
         body = compiler.graph(spec.modules, spec.start, spec.max_passes, ())
     if compiler.problems:
         raise PipelineError(*compiler.problems)
-    root = _whole(definition, "", Policy(timeout=_finite(spec.timeout)), body)
+    root = _whole(definition, "", Policy(timeout=finite(spec.timeout)), body)
     root.has_output = spec.has_output
     return Plan(definition, root, compiler.nodes, compiler.loops)
 
@@ -136,9 +130,9 @@ class _Compiler:
     def _policy(self, node: Node) -> Policy:
         defaults = self._defaults
         if not _SETTINGS.isdisjoint(node.spec.written) or defaults.on_error:
-            return _policy(node, defaults)
+            return policy_of(node, defaults)
         sort = (node.kind is MODULE, node.for_each, bool(node.routes))
-        return self._usual.get(sort) or self._usual.setdefault(sort, _policy(node, defaults))
+        return self._usual.get(sort) or self._usual.setdefault(sort, policy_of(node, defaults))
 
     def _add_default_handler(self, by_id: dict[str, Node], top: bool) -> None:
         """`defaults.on_error.goto` holds for the nodes beside the handler that do not follow it."""
@@ -183,51 +177,3 @@ class _Compiler:
                     'Put a router after it, or inside its "modules".',
                 )
             )
-
-
-def _policy(node: Node, defaults: Settings) -> Policy:
-    spec, works = node.spec, node.kind is MODULE
-
-    def setting(name: str, inherit: bool = True) -> Any:
-        own = getattr(spec, name)
-        return getattr(defaults, name) if own is None and inherit else own
-
-    # A default meant for each step would multiply if it also held for a node that nests them.
-    retry, timeout = setting("retry", works), setting("timeout", works)
-    rate, on_error = setting("rate_limit", works), setting("on_error") or "abort"
-    if isinstance(on_error, Goto):
-        on_error = "goto" if any(edge.handles for edge in node.edges) else "abort"
-    concurrency, max_failures = setting("concurrency", works), setting("max_failures")
-    shared: tuple[SharedConcurrency | SharedRate, ...] = ()
-    if type(concurrency) is SharedConcurrency:
-        shared = (concurrency,)
-        concurrency = max(concurrency.limit, DEFAULT_ITEMS_AT_ONCE) if node.for_each else None
-    if type(rate) is SharedRate:
-        shared, rate = (*shared, rate), None
-    if node.for_each:
-        concurrency = concurrency or DEFAULT_ITEMS_AT_ONCE
-        if max_failures is None and on_error != "continue":
-            max_failures = DEFAULT_MAX_FAILURES
-    once = bool(setting("at_most_once", works))
-    return _shared_policy(
-        None if once else retry or (_default_retry() if works and not node.routes else None),
-        retry is not None,
-        _finite(timeout or (DEFAULT_TIMEOUT if works else None)),
-        on_error,
-        setting("run_in", works),
-        setting("priority") or 0,
-        concurrency,
-        rate.interval if rate else 0,
-        max_failures,
-        setting("cache", works) or 0,
-        once,
-        shared,
-    )
-
-
-_shared_policy = lru_cache(maxsize=256)(Policy)
-_default_retry = lru_cache(Retry)
-
-
-def _finite(seconds: float | None) -> float | None:
-    return None if seconds == math.inf else seconds

@@ -4,20 +4,12 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+from agentsandbox.engine.batches import Batch
+from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.frames import Frame, Taken
 from agentsandbox.engine.graph import GROUP, LOOP, PIPELINE, Graph, Node
 from agentsandbox.engine.scope import Scope
-from agentsandbox.engine.steps import (
-    FAILING,
-    HELD,
-    OPEN,
-    READY,
-    Batch,
-    Failure,
-    LiveStep,
-    Loop,
-    Nest,
-)
+from agentsandbox.engine.steps import FAILING, HELD, OPEN, READY, LiveStep, Loop, Nest
 
 
 class Starting:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Final
 
+from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.graph import Edge, Node, Plan
 from agentsandbox.engine.scope import Scope
 from agentsandbox.engine.views import View
-from agentsandbox.engine.writes import Write
 
 if TYPE_CHECKING:
+    from agentsandbox.engine.batches import Batch
     from agentsandbox.engine.frames import Frame
 
 
@@ -50,36 +50,6 @@ OPEN: Final = State.OPEN
 CLOSING: Final = State.CLOSING
 FAILING: Final = State.FAILING
 ENDED: Final = State.ENDED
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Failure:
-    type: str
-    messages: Sequence[str]
-    """One for each error of the run that it stands for."""
-    traceback: str = ""
-    origins: Sequence[tuple[str, float]] = ()
-    """The path and time of each `Failed` event behind it."""
-
-    @property
-    def message(self) -> str:
-        more = len(self.messages) - 1
-        return f"{self.messages[0]} (and {more} more)" if more else self.messages[0]
-
-    def under(self, name: str) -> Failure:
-        messages = [f"{name}: {text}" for text in self.messages]
-        return Failure(self.type, messages, self.traceback, self.origins)
-
-    @staticmethod
-    def of(error: Exception) -> Failure:
-        return Failure(type(error).__name__, [str(error)])
-
-    @staticmethod
-    def together(failures: Sequence[Failure]) -> Failure:
-        # One failure on a racing branch, or one collision, can reach several joins.
-        messages = list({text: None for failure in failures for text in failure.messages})
-        origins = list({origin: None for failure in failures for origin in failure.origins})
-        return Failure(failures[0].type, messages, failures[0].traceback, origins)
 
 
 class LiveStep:
@@ -192,108 +162,3 @@ class Loop(Holder):
             'Check the condition that ends it, or raise "max_passes".'
         )
         return Failure("LoopError", [cause])
-
-
-class Batch(LiveStep):
-    """A `for_each`. The runner opens its items one by one, as it has room for them."""
-
-    __slots__ = (
-        "abandoned",
-        "closed",
-        "failures",
-        "given",
-        "held",
-        "items",
-        "live",
-        "of_rows",
-        "proven",
-        "resting",
-        "results",
-    )
-
-    def __init__(
-        self, node: Node, frame: Frame, path: str, scope: Scope, view: View, given: Any
-    ) -> None:
-        super().__init__(node, frame, path, scope, view, given)
-        self.expand(())
-
-    def expand(self, items: Sequence[Any], of_rows: bool = False) -> None:
-        """Begins afresh, with no item opened."""
-        self.items, self.of_rows = items, of_rows
-        self.results: list[Any] = []
-        """One entry for each item opened so far."""
-        self.live: dict[int, LiveStep] = {}
-        self.failures: dict[int, Failure] = {}
-        self.abandoned: set[int] = set()
-        """The items that were stopped before they ended."""
-        self.given: dict[str, dict[int, Write]] = {}
-        """What each item has contributed to each reducer key."""
-        self.resting: set[LiveStep] = set()
-        """The steps in backoff, at any depth."""
-        self.held: list[LiveStep] = []
-        self.proven = 0
-        """One past the last item that has succeeded."""
-        self.closed = False
-        """Whether too many items in a row have failed."""
-
-    def children(self) -> Collection[LiveStep]:
-        return self.live.values()
-
-    @property
-    def exhausted(self) -> bool:
-        return self.closed or self.frame.stopping or len(self.results) == len(self.items)
-
-    @property
-    def successes(self) -> int:
-        return len(self.results) - len(self.live) - len(self.failures) - len(self.abandoned)
-
-    @property
-    def won(self) -> bool:
-        """Whether it has the results that `first` asks for."""
-        return 0 < self.node.first <= self.successes
-
-    @property
-    def output(self) -> list[Any]:
-        """With `first`, only the items that have succeeded have an entry."""
-        if not self.node.first:
-            return self.results
-        lost = {*self.failures, *self.abandoned, *self.live}
-        return [result for index, result in enumerate(self.results) if index not in lost]
-
-    @property
-    def wants_item(self) -> bool:
-        if self.exhausted:
-            return False
-        policy = self.node.policy
-        if not self.resting or policy.max_failures is None:
-            return True
-        # An item in backoff holds no slot, so without this bound an outage would open every
-        # item before the first had used up its retries and could count towards `max_failures`.
-        # Items that wait for a person hold none either, but they must not block the others.
-        troubled = len(self.resting) + len(self.failures)
-        unproven = len(self.results) - self.proven
-        limit = policy.max_failures
-        return troubled < limit or unproven < limit + (policy.concurrency or 0)
-
-    def item_name(self, index: int) -> str:
-        return f"row {index + 1}" if self.of_rows else f"item {index}"
-
-    def too_many(self) -> Failure:
-        cause = f'{self.node.policy.max_failures} in a row failed ("max_failures")'
-        if untried := len(self.items) - len(self.results):
-            cause += f", so {untried} {'was' if untried == 1 else 'were'} not tried"
-        return Failure("TooManyFailures", [cause])
-
-    def too_few(self) -> Failure:
-        cause = f'{self.successes} of {len(self.items)} succeeded, and "first" needs '
-        return Failure("JoinError", [f"{cause}{self.node.first}"])
-
-    def note_failure(self, index: int, failure: Failure) -> None:
-        self.failures[index] = failure
-        if limit := self.node.policy.max_failures:
-            first = last = index
-            while first - 1 in self.failures and last - first < limit:
-                first -= 1
-            while last + 1 in self.failures and last - first < limit:
-                last += 1
-            self.closed = self.closed or last - first + 1 >= limit

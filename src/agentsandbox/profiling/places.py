@@ -3,7 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from agentsandbox.engine.steps import Batch, LiveStep, Loop, Nest
+from agentsandbox.engine.batches import Batch
+from agentsandbox.engine.steps import LiveStep, Loop, Nest
 from agentsandbox.profiling.spans import Moment, Span
 from agentsandbox.runtime.limits import MAX_WORKERS
 

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from agentsandbox.engine.steps import RUNNING, WAITING, Batch
+from agentsandbox.engine.batches import Batch
+from agentsandbox.engine.steps import RUNNING, WAITING
 from agentsandbox.observe.load import RunLoad
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.events import Event, Opened, Passed
 from agentsandbox.engine.graph import MODULE, ROUTER
 from agentsandbox.engine.steps import (
@@ -18,7 +19,6 @@ from agentsandbox.engine.steps import (
     OPEN,
     READY,
     WAITING,
-    Batch,
     LiveStep,
     Nest,
 )

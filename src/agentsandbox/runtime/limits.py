@@ -13,7 +13,8 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING, Any, Protocol
 
-from agentsandbox.engine.steps import Batch, LiveStep, Nest
+from agentsandbox.engine.batches import Batch
+from agentsandbox.engine.steps import LiveStep, Nest
 from agentsandbox.stores import Store
 
 if TYPE_CHECKING:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from agentsandbox.engine import events as on
+from agentsandbox.engine.batches import Batch
+from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.outcomes import visible
-from agentsandbox.engine.steps import BACKOFF, ENDED, WAITING, Batch, Failure, LiveStep, Loop, Nest
+from agentsandbox.engine.steps import BACKOFF, ENDED, WAITING, LiveStep, Loop, Nest
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.usage import Usage
 from agentsandbox.observe.events import About, RunEvent

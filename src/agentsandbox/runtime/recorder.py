@@ -4,8 +4,9 @@ from itertools import islice
 from threading import RLock
 from typing import Any
 
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.events import Event, Failed, Retrying, Succeeded, Waiting
-from agentsandbox.engine.steps import RUNNING, WAITING, Batch, LiveStep, Nest
+from agentsandbox.engine.steps import RUNNING, WAITING, LiveStep, Nest
 from agentsandbox.errors import NotYet
 from agentsandbox.modules.waits import Wait
 from agentsandbox.runtime import clock

@@ -20,7 +20,7 @@ from agentsandbox.engine.events import (
 )
 from agentsandbox.engine.frames import Frame
 from agentsandbox.engine.steps import WAITING, LiveStep
-from agentsandbox.engine.stopping import failures_inside
+from agentsandbox.engine.unfinished import failures_inside
 from agentsandbox.errors import DataError, InputError, Problem
 from agentsandbox.observe import tracing
 from agentsandbox.runtime import clock

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentsandbox.engine.events import Refused
-from agentsandbox.engine.stopping import failures_inside, written_so_far
+from agentsandbox.engine.unfinished import failures_inside, written_so_far
 from agentsandbox.errors import RunCancelled, RunFailed, RunOverBudget, RunStopped, RunWaiting
 from agentsandbox.modules.usage import NOTHING, Spending
 from agentsandbox.observe.redaction import known_secrets, mask, without_secrets

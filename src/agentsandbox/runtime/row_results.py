@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from agentsandbox.engine.unfinished import row_so_far
 from agentsandbox.runtime.parking import row_around, waiting_steps
 from agentsandbox.runtime.run import Run
 from agentsandbox.values import fields_of, snapshot
@@ -64,6 +65,6 @@ class RowResults:
         if not batch or index >= len(batch.results):
             return {}
         live = batch.live.get(index)
-        result = self._run.machine.row_so_far(live) if live else batch.results[index]
+        result = row_so_far(live) if live else batch.results[index]
         fields = result if type(result) is dict else fields_of(result)
         return fields if fields is not None else {} if result is None else {"output": result}

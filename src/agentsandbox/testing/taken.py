@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentsandbox.engine import events as on
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.graph import PIPELINE
-from agentsandbox.engine.steps import Batch, LiveStep
+from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import PermanentError
 from agentsandbox.runtime.history import History, Replay
 from agentsandbox.runtime.inputs import input_of

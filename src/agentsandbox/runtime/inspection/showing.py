@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentsandbox.definition.loading import collector_paused
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.events import Succeeded
 from agentsandbox.engine.graph import Node
-from agentsandbox.engine.steps import Batch, LiveStep
+from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import PermanentError
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.inspection.causes import causes_of

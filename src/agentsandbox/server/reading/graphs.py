@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from agentsandbox.definition.links import is_router, rule_targets
 from agentsandbox.engine import graph as compiled
-from agentsandbox.engine.steps import Batch
+from agentsandbox.engine.batches import Batch
 from agentsandbox.modules.usage import NOTHING, Spending
 from agentsandbox.runtime.inspection.spending import spent_by_node
 from agentsandbox.server.reading.views import Tally, View

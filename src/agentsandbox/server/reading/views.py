@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Any
 
 from agentsandbox.definition.loading import collector_paused
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.events import Event, Retried, Retrying, Spent, Started, Waiting
 from agentsandbox.engine.graph import Plan
-from agentsandbox.engine.steps import Batch, LiveStep, Loop, Nest
+from agentsandbox.engine.steps import LiveStep, Loop, Nest
 from agentsandbox.errors import PermanentError
 from agentsandbox.runtime.encryption import decrypted_records
 from agentsandbox.runtime.history import History
