@@ -17,9 +17,9 @@ from agentsandbox.definition import (
 )
 from agentsandbox.errors import DataError, InputError, PipelineError, Problem
 from agentsandbox.runs import Runs
-from agentsandbox.runtime.batches import RowSource, batch_run, out_path
+from agentsandbox.runtime.batches import RowSource, batch_run, out_path, refuse_to_lose_rows
 from agentsandbox.runtime.blocking import run_blocking
-from agentsandbox.runtime.claims import Claim
+from agentsandbox.runtime.claims import Claim, read_history
 from agentsandbox.runtime.driver import Options
 from agentsandbox.runtime.handle import RunHandle
 from agentsandbox.runtime.launch import begin, launch, refuse_if_interrupted
@@ -196,6 +196,10 @@ class Orchestrator:
     ) -> Run:
         limit, out, reads = options.limit, options.out, self.analysis.columns()
         run = await batch_run(self.library, rows, key, input, run_id, limit, out, reads, encoding)
+        if out and run.named and await self.runs.store.runs(run_id=run.id):
+            # It may have begun with another copy of the rows.
+            stored = await read_history(self.runs.store, run.id)
+            refuse_to_lose_rows(stored.header.batch or {}, out)
         await self._check(run)
         return run
 

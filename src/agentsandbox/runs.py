@@ -11,7 +11,7 @@ from weakref import WeakSet
 from agentsandbox.definition import Definition, Pipeline, load
 from agentsandbox.errors import DataError, InputError, PipelineError, Problem, RunBusy
 from agentsandbox.runtime import clock, launch
-from agentsandbox.runtime.batches import later_out_path, refuse_to_overwrite
+from agentsandbox.runtime.batches import later_out_path, refuse_to_lose_rows
 from agentsandbox.runtime.claims import Claim, cancel_unread, claim, find_run, read_history
 from agentsandbox.runtime.driver import Options
 from agentsandbox.runtime.handle import RunHandle
@@ -191,8 +191,7 @@ class Runs(StoredRuns):
         path = later_out_path(out)
         if path and Path(path).exists():
             batch = (await read_history(self.store, run_id)).header.batch
-            if batch and (source := batch.get("source")):
-                refuse_to_overwrite(Path(source), path)
+            refuse_to_lose_rows(batch or {}, path)
         return path
 
     def in_background(self, claimed: Claim, options: Options) -> RunHandle:

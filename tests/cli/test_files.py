@@ -76,3 +76,21 @@ def test_an_out_that_is_refused_is_not_remembered(cli):
     assert Path("calls").read_text().split() == ["1"]
     assert cli("resume", "r").exit_code == 0
     assert Path("rows.csv").read_text() == rows
+
+
+def test_rows_that_look_like_results_are_safe_when_they_have_moved(cli):
+    save("rows.csv", rows := "n,run_status\n1,failed\n")
+    cli("run", "double.yaml", "--each", "rows.csv", "--id", "r", "--out", "out.csv")
+    Path("rows.csv").rename("moved.csv")
+    assert cli("resume", "r", "--out", "moved.csv").exit_code == 2
+    assert Path("moved.csv").read_text() == rows
+    assert cli("resume", "r", "--out", "out.csv").exit_code == 0
+
+
+def test_a_run_that_goes_on_from_a_copy_of_its_rows_is_not_stuck_on_the_original(cli):
+    save("rows.csv", rows := "n\n1\n2\n")
+    save("copy.csv", rows)
+    cli("run", "double.yaml", "--each", "rows.csv", "--id", "r", "--limit", "1")
+    again = cli("run", "double.yaml", "--each", "copy.csv", "--id", "r", "--out", "rows.csv")
+    assert again.exit_code == 2 and Path("rows.csv").read_text() == rows
+    assert cli("resume", "r").exit_code == 0

@@ -162,3 +162,14 @@ def test_the_variable_and_what_overrides_it(cli, remote, server, monkeypatch):
         assert refused.exit_code == 2
         assert option[0] in refused.stderr
     assert cli("runs", "--server", "").exit_code == 2
+
+
+@pytest.mark.parametrize("column", ["run_status", "Run Status"])
+@pytest.mark.parametrize("move", [["resume"], ["retry"], ["fork", "--from", "e", "--row", "1"]])
+def test_results_never_replace_rows_that_look_like_results(remote, move, column):
+    (rows := Path("rows.csv")).write_text(text := f"n,{column}\n1,failed\n2,failed\n")
+    run_id = json.loads(remote("run", "double", "--each", "rows.csv", "--json").stdout)["run_id"]
+    refused = remote(*move, run_id, "--out", "rows.csv")
+    assert refused.exit_code == 2 and "Write to another file" in refused.stderr
+    assert rows.read_text() == text
+    assert remote(*move, run_id, "--out", "new.csv").exit_code == 0

@@ -13,7 +13,12 @@ from agentsandbox.client.handle import RemoteHandle, outcome_of
 from agentsandbox.client.pipelines import Pipelines
 from agentsandbox.client.stored_runs import RemoteStoredRuns
 from agentsandbox.errors import InputError, OtherRun, Problem, RunBusy
-from agentsandbox.runtime.batches import later_out_path, out_path, refuse_to_overwrite
+from agentsandbox.runtime.batches import (
+    later_out_path,
+    out_path,
+    refuse_look_alike,
+    refuse_to_overwrite,
+)
 from agentsandbox.runtime.results import RunResult
 from agentsandbox.values import to_json
 
@@ -84,7 +89,8 @@ class RemoteRuns(RemoteStoredRuns):
         budget: Budget = None,
     ) -> RemoteHandle:
         """A run that is going on is followed."""
-        out, before = later_out_path(out), await self._state(run_id)
+        before = await self._state(run_id)
+        out = _later_out(out, before)
         body = await self._move(before["name"], pipeline, budget)
         try:
             await self.api.post(path_of("runs", run_id, "resume"), body)
@@ -102,7 +108,8 @@ class RemoteRuns(RemoteStoredRuns):
         out: str | None = None,
         budget: Budget = None,
     ) -> RemoteHandle:
-        out, before = later_out_path(out), await self._state(run_id)
+        before = await self._state(run_id)
+        out = _later_out(out, before)
         body = await self._move(before["name"], pipeline, budget)
         await self.api.post(path_of("runs", run_id, "retry"), body)
         return self._handle(run_id, before, wait, out)
@@ -122,7 +129,8 @@ class RemoteRuns(RemoteStoredRuns):
         out: str | None = None,
         budget: Budget = None,
     ) -> RemoteHandle:
-        out, before = later_out_path(out), await self._state(run_id)
+        before = await self._state(run_id)
+        out = _later_out(out, before)
         body = await self._move(before["name"], pipeline, budget)
         body |= {"step": step, "values": dict(values or {}), "row": row, "key": key}
         body |= {"text": text, "run_id": new_run_id}
@@ -137,7 +145,7 @@ class RemoteRuns(RemoteStoredRuns):
     ) -> RemoteHandle:
         """The server does that by itself, so a token that may only answer is enough."""
         before = self._before.pop(run_id, None) or await self._state(run_id)
-        return self._handle(run_id, before, wait, later_out_path(out))
+        return self._handle(run_id, before, wait, _later_out(out, before))
 
     async def _stored(self, run_id: str | None) -> dict[str, Any]:
         with suppress(NotFound):
@@ -168,3 +176,10 @@ class RemoteRuns(RemoteStoredRuns):
     ) -> RemoteHandle:
         is_batch = bool(before["batch"])
         return RemoteHandle(self.api, run_id, before["event_id"], is_batch, bool(wait), out)
+
+
+def _later_out(out: str | None, state: dict[str, Any]) -> str | None:
+    """A server does not know which file was uploaded to it."""
+    if (path := later_out_path(out)) and state["batch"]:
+        refuse_look_alike(state["batch"]["columns"], out)
+    return path

@@ -85,7 +85,7 @@ def out_path(out: str | PathLike[str] | None) -> str | None:
 
 
 def later_out_path(out: str | PathLike[str] | None) -> str | None:
-    """For a stored run. It is asked before the run is read, so it allows only earlier results."""
+    """For a stored run, whose rows may have come from any file that holds no results."""
     path = out_path(out)
     if out and path and Path(path).exists() and not _holds_only_results(Path(path)):
         cause = "this file has no run's results, and may be the one that the rows were read from."
@@ -101,6 +101,25 @@ def _holds_only_results(path: Path) -> bool:
     except InputError:
         return not path.stat().st_size
     return "run_status" in columns or not columns
+
+
+def refuse_look_alike(columns: Iterable[str], out: str | None) -> None:
+    """For rows whose file is not known. If they were results once, that file passes for results."""
+    from agentsandbox.tables.columns import fold
+
+    if out and Path(out).exists() and fold("run_status") in map(fold, columns):
+        cause = 'the run\'s rows came with a "run_status" column, so this may be their own file.'
+        raise InputError(Problem(cause, "Write to another file, or delete it first.", out))
+
+
+def refuse_to_lose_rows(batch: Mapping[str, Any], out: str) -> None:
+    """`batch` is from a stored run's header."""
+    if "source" not in batch:
+        return
+    if (source := Path(batch["source"])).exists():
+        refuse_to_overwrite(source, out)
+    elif out != batch["out"]:
+        refuse_look_alike(batch["columns"], out)
 
 
 def refuse_to_overwrite(source: Path, out: str | None) -> None:

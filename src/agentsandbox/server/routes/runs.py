@@ -46,6 +46,8 @@ class BatchState(Shape):
     key: str | None
     rows: dict[str, int]
     """How many have each status."""
+    columns: list[str]
+    """Those that the rows came with."""
 
 
 @dataclass
@@ -104,7 +106,7 @@ async def get_run(parts: Here, run_id: InPath, patience: Patience) -> Response:
         batch, served = None, run.shared.main.plan.definition.provenance
         if run.batch and result.rows is not None:
             counts = {**dict.fromkeys(ROW_STATUSES, 0), **result.rows.counts()}
-            batch = BatchState(run.batch["count"], run.batch["key"], counts)
+            batch = BatchState(run.batch["count"], run.batch["key"], counts, run.batch["columns"])
         state = RunState(
             **line,
             revision=served.revision if served else None,
