@@ -11,6 +11,7 @@ from agentsandbox.errors import DataError, PermanentError, did_you_mean
 from agentsandbox.runtime.bindings import Binding
 from agentsandbox.runtime.rendering import nearest
 from agentsandbox.values import fields_of, snapshot
+from agentsandbox.values.kinds import Carried
 
 
 def input_of(step: LiveStep) -> Any:
@@ -64,6 +65,8 @@ def _with_its_dict(step: LiveStep, key: str, value: Any) -> Any:
     """A class gets the whole dict that a key was returned in, if the key exists only there."""
     write = step.scope.latest(key, step.view)
     if not write or not isinstance(write.author.source, dict) or key in step.scope.reducers:
+        return value
+    if isinstance(write.author.source, Carried):
         return value
     for scope, _ in step.scope.lineage(step.view):
         if key in scope.base and scope.carried is None:

@@ -1,8 +1,10 @@
 """From a class to its stored name and back. A stored name is never imported."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import NamedTuple
 
 from agentsandbox.errors import DataError
@@ -51,6 +53,31 @@ def find_class(module: str, qualname: str, kind: Kind) -> type:
     cls = _search(module, qualname, kind)
     _last_seen[module, qualname] = _Sighting(cls, exported)
     return cls
+
+
+def may_be_loaded(module: str, qualname: str, kind: Kind) -> bool:
+    """Whether `find_class` is worth its search. An unrelated class of that name does not count."""
+    seen = _last_seen.get((module, qualname))
+    if seen or module in (earlier_modules.get() or ()):
+        return True
+    files = _same_file(module, len(sys.modules))
+    if files and ("<locals>" in qualname or "[" in qualname):
+        return True
+    found = (_exported(name, qualname) for name in (module, *files, "__main__"))
+    return any(cls is not None and can_rebuild(kind, cls) for cls in found)
+
+
+@lru_cache(maxsize=256)
+def _same_file(module: str, loaded: int) -> list[str]:
+    """The modules that may be that one under another name. `loaded` makes an import count."""
+    stem = _stem(module)
+    names = (name for name in list(sys.modules) if stem in name and _stem(name) == stem)
+    return [name for name in names if not name.startswith("agentsandbox.")]
+
+
+def _stem(module: str) -> str:
+    # A file whose own name is taken is imported with a hash of its path after that.
+    return re.sub(r".*\.|_[0-9a-f]{8}$", "", module)
 
 
 def _module_of(cls: type) -> str:

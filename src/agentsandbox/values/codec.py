@@ -87,6 +87,8 @@ def _extension(value: Any, slowly: bool = False) -> Ext:
     kind = kind_of(cls)
     if kind is None:
         raise unsupported(value).error("the value")
+    if kind.pack:
+        return Ext(kind.code.value, kind.pack(value))
     # Once slow, stay slow: trying the fast way again at each level would double the work at each.
     pack = _encode_slowly if slowly else encode
     parts = kind.split(value)
@@ -133,6 +135,10 @@ def _restore(code: int, payload: bytes) -> Any:
             return dict(zip(flat[::2], flat[1::2], strict=True))
         case Code.NESTED:
             return decode(payload)
+        case Code.CARRIED:
+            from agentsandbox.values.carrying import restore
+
+            return restore(payload)
     raise DataError(
         f"A stored value has the unknown type code {code}. "
         "If a newer AgentSandbox wrote it, upgrade this one."

@@ -13,6 +13,7 @@ from typing import Any
 from uuid import UUID
 
 from agentsandbox.values.copying import MAX_DEPTH, unwrap
+from agentsandbox.values.kinds import Carried
 from agentsandbox.values.objects import MODEL, fields_of
 from agentsandbox.values.registry import kind_of
 
@@ -80,6 +81,8 @@ def _convert_container(value: Any, above: set[int]) -> Any:
         for key, item in fields.items():
             converted[_key(key, converted, above)] = _convert(item, above)
         return converted
+    if isinstance(value, Carried):
+        return _convert(vars(value)["state"], above)
     kind = kind_of(type(value))
     if kind is None:
         return _text(repr(value))

@@ -52,6 +52,7 @@ class Code(IntEnum):
     OWN_STATE = 44
     REGISTERED = 45
     PYDANTIC_URL = 46
+    CARRIED = 47
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,15 @@ class Kind:
     """How a user's code reaches the parts, if it can. Errors spell their paths this way."""
     wrapped: bool = False
     """The parts are a list of containers, a level that does not show in a path."""
+    pack: Callable[[Any], bytes] | None = None
+    """From a value to its extension's payload, if that is not its encoded parts."""
+
+
+class Carried:
+    """Stands for an object whose class only other processes have; see `carrying`."""
+
+    _exact = _data = b""
+    """The encodings of the object, and of its data as that was made."""
 
 
 class Unstorable(Exception):

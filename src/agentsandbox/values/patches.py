@@ -46,7 +46,7 @@ def patch(old: Any, change: Patch) -> Any:
         return _patch_dict(old, *change[1:])
     if shape == LIST and type(old) is list:
         return _patch_list(old, change[1:])
-    if shape == OBJECT and (kind := kind_of(type(old))):
+    if shape == OBJECT and (kind := kind_of(type(old))) and not kind.pack:
         return kind.join(type(old), patch(kind.split(old), change[1]))
     raise DataError(f"A change does not fit the {type(old).__qualname__} that it is applied to.")
 

@@ -49,6 +49,10 @@ def kind_of(cls: type) -> Kind | None:
     return kind
 
 
+def give_kind(cls: type, kind: Kind) -> None:
+    _kinds[cls] = kind
+
+
 def can_rebuild(kind: Kind, cls: type) -> bool:
     """Whether parts that were stored as `kind` may be joined into a `cls`."""
     return _kinds.get(cls) is kind or (kind.accepts is not None and kind.accepts(cls))

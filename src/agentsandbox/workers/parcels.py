@@ -1,11 +1,8 @@
 """Values and outcomes as they cross the broker: never pickled, and with no secret in clear."""
 
-from enum import Enum
 from typing import Any
 
-from ormsgpack import Ext, MsgpackEncodeError, packb, unpackb
-
-from agentsandbox.errors import ConfigError, DataError
+from agentsandbox.errors import ConfigError
 from agentsandbox.observe import redaction
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.runtime.attempts import Outcome
@@ -13,9 +10,8 @@ from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.keys import Key, MissingKey, given_keys, key_of, own_key
 from agentsandbox.runtime.sealing import seal, unseal
 from agentsandbox.runtime.secret_fields import is_harmless
-from agentsandbox.values import decode, encode, fields_of
-from agentsandbox.values.codec import EXACT
-from agentsandbox.values.objects import is_model
+from agentsandbox.values import decode, encode
+from agentsandbox.values.carrying import carried
 
 
 def transit_key() -> Key:
@@ -29,7 +25,8 @@ def wrap(data: bytes, key: Key | None = None) -> bytes:
     if not key and redaction.has_secrets():
         unnamed = redaction.unnamed_since(0)
         present = (text for text in unnamed if text.encode(errors="surrogatepass") in data)
-        key = None if all(map(is_harmless, present)) else transit_key()
+        harmless = all(map(is_harmless, present)) and not redaction.holds_marked(data)
+        key = None if harmless else transit_key()
     return key.encrypt(data) if key else data
 
 
@@ -62,45 +59,16 @@ def _opened(parcel: bytes) -> bytes:
         ) from None
 
 
-def _forms(value: Any) -> list[Any]:
-    """The value and, if that differs, what a scheduler without its classes takes in its place."""
-    try:
-        packb(value, option=EXACT)
-    except MsgpackEncodeError:
-        if encode(plain := _as_data(value)) != encode(value):
-            return [value, plain]
-    return [value]
-
-
-def _first_readable(data: bytes) -> Any:
-    try:
-        return decode(data)[0]
-    except DataError:
-        return decode(packb(unpackb(data, ext_hook=Ext)[-1]))
-
-
-def _as_data(value: Any) -> Any:
-    cls = type(value)
-    if isinstance(value, Enum):
-        return _as_data(value.value if type(value.value) in (str, int) else value.name)
-    if cls in (list, tuple):
-        return cls(map(_as_data, value))
-    if is_model(cls) and cls.__pydantic_root_model__:
-        return _as_data(value.root)
-    if (fields := fields_of(value)) is not None:
-        return {key: _as_data(item) for key, item in fields.items()}
-    return value
-
-
 def pack_ending(ending: Outcome | Fault, key: Key | None) -> bytes:
     if isinstance(ending, Outcome):
-        return pack(_forms([True, ending.result, ending.edits, ending.read, ending.target]), key)
+        parts = [ending.result, list(map(list, ending.edits)), ending.read, ending.target]
+        return pack([[True, *map(carried, parts)]], key)
     about = [ending.type, ending.message, list(ending.classes), ending.permanent, ending.timed_out]
     return pack([[False, *about, ending.trace(), float(ending.retry_after)]], key)
 
 
 def unpack_ending(parcel: bytes) -> Outcome | Fault:
-    returned, *parts = _first_readable(_opened(parcel))
+    returned, *parts = unpack(parcel)[0]
     if returned:
         return Outcome(*parts)
     fault = Fault(*parts)

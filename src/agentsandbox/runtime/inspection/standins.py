@@ -54,6 +54,9 @@ class _Rewriter:
     def _extension(self, code: int, payload: bytes) -> Any:
         if code in RAW_CODES:
             return Ext(code, payload)
+        if code == Code.CARRIED:
+            exact, data, form = unpackb(payload, ext_hook=Ext)
+            return Ext(code, packb([exact, unpackb(packb(data), ext_hook=self._extension), form]))
         if not ((kind := BY_CODE.get(code)) and kind.accepts):
             return Ext(code, self.rewrite(payload))
         module, name, parts = unpackb(payload, ext_hook=self._extension)

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from agentsandbox.engine.events import PATCH, Edit
 from agentsandbox.errors import ConfigError, DataError, did_you_mean
 from agentsandbox.modules.signatures import MissingArgument
 from agentsandbox.modules.step import Step, Trace
@@ -21,6 +22,8 @@ from agentsandbox.runtime.calling import make_call
 from agentsandbox.runtime.context import StepContext
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.processes.relay import record_fields
+from agentsandbox.values import diff, patch
+from agentsandbox.values.carrying import carried
 from agentsandbox.workers.parcels import pack_ending
 from agentsandbox.workers.serving.job import Job
 from agentsandbox.workers.serving.nodes import bind
@@ -120,9 +123,20 @@ class Steps:
             ) from None
         with _in_trace(trace):
             ending = await make_call(work, signature.is_async, context)
+        step._end_text(whole=isinstance(ending, Outcome))
         if isinstance(ending, Outcome) and type(ending.result) is Wait and not signature.waits:
             raise DataError("it returned a Wait, so its return annotation must name that class.")
+        if isinstance(ending, Outcome) and ending.edits:
+            ending.edits = [_for_any_scheduler(edit, values) for edit in ending.edits]
         return ending
+
+
+def _for_any_scheduler(edit: Edit, values: Values) -> Edit:
+    """One that lacks an object's class can replace the object, but not patch it."""
+    key, how, change = edit
+    if how != PATCH or (old := carried(before := values.get(key))) is before:
+        return edit
+    return key, how, diff(old, carried(patch(before, change)))
 
 
 def _packed(job: Job, ending: Outcome | Fault) -> bytes:

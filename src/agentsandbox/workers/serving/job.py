@@ -15,6 +15,7 @@ from agentsandbox.modules.step import DONE, Step
 from agentsandbox.modules.usage import Usage
 from agentsandbox.observe.redaction import masked_copy, without_secrets
 from agentsandbox.runtime.keys import Key
+from agentsandbox.values.carrying import carried
 from agentsandbox.workers.parcels import key_in, pack, unpack
 from agentsandbox.workers.protocol import PATIENCE, Order
 
@@ -111,7 +112,7 @@ class Job:
             raise errors.PermanentError(_STOPPED) from None
 
     def emit(self, path: str, data: Any) -> None:
-        self.post("emit", pack(masked_copy(data), self.cipher))
+        self.post("emit", pack(carried(masked_copy(data)), self.cipher))
 
     def point_of_no_return(self) -> Awaitable[None]:
         if asyncio._get_running_loop() is self._worker.steps.loop:
