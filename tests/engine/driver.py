@@ -11,6 +11,7 @@ from agentsandbox.engine.machine import Machine
 from agentsandbox.engine.plan import compile_plan, per_row
 from agentsandbox.engine.steps import Nest, State
 from agentsandbox.errors import DataError, PermanentError
+from agentsandbox.runtime.ledger import and_outer
 from agentsandbox.values import diff
 
 KINDS = {"router": ROUTER, "set": SET, "pipeline": PIPELINE}
@@ -88,6 +89,9 @@ class Driver:
         self.behave, self.random, self.slow = behave, Random(seed), list(slow)
         self.journal, self.due = [], {}
         self.inputs, self.contexts, self.ran = {}, {}, []
+        self.decided, self.ended = {}, {}
+        """By path, the event with which a step has had its outcome, and with which it has ended.
+        A step that is cancelled has neither."""
 
     def finish(self):
         while self.tick():
@@ -118,8 +122,14 @@ class Driver:
         return True
 
     def send(self, event):
+        around = list(and_outer(self.machine.steps[event.path]))
         self.machine.apply(event)
         self.journal.append(event)
+        for step in around:
+            if step.state is State.ENDED:
+                self.ended[step.path] = len(self.journal)
+            if step.state is State.ENDED or step.gone_on:
+                self.decided.setdefault(step.path, len(self.journal))
 
     def act(self, step):
         if step.state is State.FAILING:

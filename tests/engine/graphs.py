@@ -135,8 +135,10 @@ class Structured:
             habits |= {"fails", "private"} if "looped" in habits else {"fails"}
         if random.random() < 0.06:
             block.settings["when"] = False
-        if kind != "router" and not self.races and random.random() < 0.2:
+        if kind != "router" and random.random() < 0.2:
             block.settings["for_each"] = list(range(10, 10 + random.randint(0, 3)))
+            if self.races:
+                block.settings |= first_results(random)
         elif kind == "work":
             habits.add("edits")
         if kind != "router" and random.random() < 0.15:
@@ -177,13 +179,30 @@ class Crowded(Structured):
         return super().graph(size, 0, habits | {"crowded"})
 
 
+class Hasty(Structured):
+    """A nest in which nodes end their graph early, and go on after their first items."""
+
+    def block(self, depth, habits):
+        block = super().block(depth, habits)
+        if block.kind in ("work", "group"):
+            block.settings |= early_exits(self.random.random(), block.settings, followed=True)
+        return block
+
+
+def first_results(random):
+    chosen = {"first": random.randint(1, 2), "finish_rest": random.random() < 0.5}
+    return chosen if random.random() < 0.7 else {}
+
+
 def early_exits(seed, settings, followed):
-    """`end` and `first` for a node, at random."""
+    """`end`, `first` and `finish_rest` for a node, at random."""
     random, exits = Random(seed), {}
     if random.random() < 0.12:
         exits |= {"end": True, "when": settings.get("when", True)} if followed else {"end": True}
-    if "for_each" in settings and random.random() < 0.5:
-        exits["first"] = random.randint(1, 2)
+    if "for_each" in settings:
+        exits |= first_results(random)
+    if "end" in exits:
+        exits.pop("finish_rest", None)
     return exits
 
 

@@ -1,39 +1,23 @@
 """A slow, sequential reading of the rules, which shares no code with the machine.
 
-A step's context is a fold over the set of changes that its ancestors made.
+It runs all that could run, cancelled or not, and asks the times only who has won a race.
 """
 
 import re
-from copy import deepcopy
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from itertools import combinations, count
+from itertools import count
 from math import inf
 
-from tests.engine.graphs import CONTEXT, REDUCERS
-
-GONE = object()
-FOLDS = {
-    "append": lambda old, new: old + new,
-    "sum": lambda old, new: old + new,
-    "merge": lambda old, new: old | new,
-    "max": max,
-}
+from tests.engine.changes import GONE, Aborted, Change, context_of, standing
+from tests.engine.graphs import REDUCERS
 
 
-class Aborted(Exception):
-    pass
+class Ended(Exception):
+    """A node with `end` has succeeded, and this is all that its graph keeps."""
 
-
-@dataclass(frozen=True, eq=False)
-class Change:
-    step: str
-    order: tuple
-    after: frozenset
-    path: tuple
-    value: object
-    returned: bool = False
-    read: bool = False
-    number: int = 0
+    def __init__(self, at, view):
+        self.at, self.view = at, view
 
 
 @dataclass
@@ -45,54 +29,8 @@ class Place:
     order: tuple = ()
     names: tuple = ()
 
-
-def dig(value, path):
-    for name in path:
-        value = value.get(name, GONE) if isinstance(value, dict) else GONE
-    return value
-
-
-def standing(changes):
-    plain = [change for change in changes if change.path[0] not in (*REDUCERS, "errors")]
-    return [
-        change
-        for change in sorted(plain, key=lambda change: change.order)
-        if not any(
-            change.number in later.after and change.path[: len(later.path)] == later.path
-            for later in plain
-        )
-    ]
-
-
-def context_of(changes, names=()):
-    context, ambiguous = deepcopy(CONTEXT) | dict(names), set()
-    for change in sorted(changes, key=lambda change: (change.order, change.number)):
-        key = change.path[0]
-        if fold := FOLDS.get((REDUCERS | {"errors": "append"}).get(key)):
-            context[key] = fold(context[key], change.value) if key in context else change.value
-    left = standing(changes)
-    for one, other in combinations(sorted(left, key=lambda change: len(change.path)), 2):
-        parallel = one.number not in other.after and one.step != other.step
-        if parallel and other.path[: len(one.path)] == one.path:
-            differ = dig(one.value, other.path[len(one.path) :]) != other.value
-            if differ or (one.read and other.read):
-                if not (one.returned and other.returned):
-                    raise Aborted
-                ambiguous.add(one.path[0])
-    for change in sorted(changes, key=lambda change: change.order):
-        if change.path[0] not in (*REDUCERS, "errors"):
-            apply(context, change)
-    return {key: value for key, value in context.items() if key not in ambiguous}
-
-
-def apply(context, change):
-    *parents, last = change.path
-    if change.value is not GONE:
-        for name in parents:
-            context = context.setdefault(name, {})
-        context[last] = deepcopy(change.value)
-    elif dig(context, change.path) is not GONE:
-        del dig(context, parents)[last]
+    def path(self, block):
+        return f"{self.prefix}{block.entry}{self.suffix}{'#' * (block.kind == 'loop')}"
 
 
 def in_graph_order(blocks):
@@ -107,50 +45,75 @@ def targets(block):
     return [*block.next, *([block.handler] if block.handler else [])]
 
 
-class Model:
-    """`ended` says when each step ended, which only a race depends on."""
+def refuse_collisions(view, at):
+    try:
+        context_of(view)
+    except Aborted:
+        raise Aborted(at) from None
 
-    def __init__(self, pipeline, ended):
-        self.pipeline, self.ended, self.numbers = pipeline, ended, count()
-        self.inputs, self.contexts, self.aborted = {}, {}, False
+
+class Model:
+    """`decided` and `ended` are the driver's times."""
+
+    def __init__(self, pipeline, decided, ended):
+        self.pipeline, self.numbers = pipeline, count()
+        self.decided = defaultdict(lambda: inf, decided)
+        self.ended = defaultdict(lambda: inf, ended)
+        self.inputs, self.contexts = {}, {}
+        self.aborted = self.cancelled = False
+        self.due = {}
+        """When each step that a race has decided must have had its outcome."""
+        self.owed = set()
+        """The items that must end, though their node has gone on."""
         try:
-            self.result = context_of(self.graph(pipeline.blocks, Place(), frozenset(), None)[0])
+            self.result = context_of(self.whole(pipeline.blocks, "", Place(), frozenset(), None))
         except Aborted:
             self.result = None
 
+    def whole(self, blocks, path, place, seen, given):
+        """As far as an `end` reaches."""
+        try:
+            return self.graph(blocks, place, seen, given)[0]
+        except Ended as end:
+            self.due[path], self.cancelled = end.at, True
+            return end.view
+
     def graph(self, blocks, place, seen, given):
         """The changes that a step after the graph would see, and the last block's live edges."""
-        views, taken = {}, {}
+        views, taken, times, stops = {}, {}, {}, []
         for rank, block in enumerate(in_graph_order(blocks)):
             sources = [other for other in blocks if block in targets(other)]
             live = [source for source in sources if block in taken.get(source, ())]
             join = block.settings.get("join", 0)
             if join and len(live) >= join:
-                sources = live = sorted(live, key=lambda b: self.ended.get(b.id, inf))[:join]
+                sources = live = sorted(live, key=times.get)[:join]
             if any(source not in views for source in sources):
                 continue
             view = seen.union(*(views[source] for source in sources))
             values = {source.exit: taken[source][block] for source in live}
             value = values if len(values) > 1 else next(iter(values.values()), given)
             here = replace(place, order=(*place.order, rank))
+            times[block] = max(map(times.get, sources), default=0)
             try:
                 if live or not sources:
-                    context_of(view)
+                    refuse_collisions(view, times[block])
+                    times[block] = self.decided[place.path(block)]
                     view, taken[block] = self.block(block, here, view, value, len(live) < join)
                 views[block] = view
-            except Aborted:
-                self.aborted = True
+            except (Aborted, Ended) as stop:
+                self.aborted |= isinstance(stop, Aborted)
+                stops.append(stop)
         sinks = [block for block in blocks if not set(targets(block)) & set(blocks)]
         if any(block not in views for block in sinks):
-            raise Aborted
+            raise min(stops, key=lambda stop: stop.at)
         final = seen.union(*(views[block] for block in sinks))
-        context_of(final)
+        refuse_collisions(final, max(self.ended[place.path(block)] for block in taken))
         return final, taken.get(blocks[-1], {})
 
     def block(self, block, place, view, given, too_few):
         if block.kind == "loop":
             return self.loop(block, place, view, given)
-        path = f"{place.prefix}{block.id}{place.suffix}"
+        path = place.path(block)
         if not too_few and block.settings.get("when") is False:
             return view, {} if block.kind == "router" else dict.fromkeys(block.next, given)
         if not too_few and block.kind == "router":
@@ -158,23 +121,29 @@ class Model:
             routes = self.pipeline.script(block.id, path).routes
             return view, {b: given for b in [block.head, *block.next] if b and b.entry in routes}
         policy, result, after = block.settings.get("on_error", "abort"), None, view
-        failed = too_few
-        if "for_each" in block.settings:
+        failed, at = too_few, self.decided[path]
+        if "for_each" in block.settings and not failed:
             result, after, failed = self.items(block, path, place, view)
         elif not failed:
             try:
                 result, after = self.once(block, path, place, view, given)
-            except Aborted:
+            except Aborted as abort:
                 self.aborted |= block.kind == "group"
-                failed = True
+                failed, at = True, abort.at or at
         if failed and policy == "abort":
-            raise Aborted
+            raise Aborted(at)
         if failed and policy != "continue":
             result, after = None, view
         if "output_to_context" in block.settings and (not failed or result is not None):
             after = self.write(after, path, (*place.order, inf), ("results", block.id), result)
-        if not failed:
-            return after, dict.fromkeys(block.next, result)
+        if failed:
+            return self.handle(block, place, view, after, given, result)
+        if block.settings.get("end"):
+            raise Ended(at, after)
+        return after, dict.fromkeys(block.next, result)
+
+    def handle(self, block, place, view, after, given, result):
+        path, policy = place.path(block), block.settings["on_error"]
         after = self.write(after, path, (*place.order, inf), ("errors",), [f"{block.id}: "])
         anywhere = re.sub(r"#\d+", "", path)
         for change in standing(view):
@@ -197,25 +166,33 @@ class Model:
         return None
 
     def items(self, block, path, place, view):
-        results, after, failed = [], view, False
+        first, size = block.settings.get("first"), len(block.settings["for_each"])
+        successes = {}
         for index, item in enumerate(block.settings["for_each"]):
             names = (*place.names, ("index", index), ("item", item))
             inner = replace(place, order=(*place.order, index), names=names)
             try:
-                result, own = self.once(block, f"{path}[{index}]", inner, view, item)
-                after |= {change for change in own if change.path[0] in (*REDUCERS, "errors")}
+                successes[index] = self.once(block, f"{path}[{index}]", inner, view, item)
             except Aborted:
                 self.aborted |= block.kind == "group"
-                result, failed = None, True
-            results.append(result)
-        return results, after, failed
+        kept = sorted(successes, key=lambda index: self.decided[f"{path}[{index}]"])[:first]
+        if len(kept) == first and self.decided[path] < inf:
+            self.due[path] = self.decided[f"{path}[{kept[-1]}]"]
+            if block.settings.get("finish_rest"):
+                self.owed.update(f"{path}[{index}]" for index in range(size))
+            else:
+                self.cancelled = True
+        listed = sorted(kept) if first else range(size)
+        results = [successes[index][0] if index in kept else None for index in listed]
+        changes = [change for index in kept for change in successes[index][1]]
+        after = view.union(it for it in changes if it.path[0] in (*REDUCERS, "errors"))
+        return results, after, len(kept) < (first or size)
 
     def once(self, block, path, place, view, given):
         whole = "output_to_context" in block.settings and "for_each" not in block.settings
         if block.kind == "group":
-            final, _ = self.graph(
-                block.inside, replace(place, prefix=f"{path}/", suffix=""), view, given
-            )
+            inner = replace(place, prefix=f"{path}/", suffix="")
+            final = self.whole(block.inside, path, inner, view, given)
             own, context = final - view, context_of(final)
             keys = {change.path[0] for change in standing(own)}
             kept = [c for c in own if not whole or c.path[0] in (*REDUCERS, "errors")]

@@ -1,6 +1,8 @@
 """Properties over seeded random pipelines. ENGINE_SEEDS=20000 looks harder."""
 
 import os
+from itertools import product
+from math import inf
 from random import Random
 
 import pytest
@@ -10,7 +12,7 @@ from agentsandbox.engine.plan import per_row
 from agentsandbox.engine.steps import State
 from agentsandbox.errors import PipelineError
 from tests.engine.driver import Driver, node, plan_of, router
-from tests.engine.graphs import CONTEXT, REDUCERS, Crowded, Structured, Tangled
+from tests.engine.graphs import CONTEXT, REDUCERS, Crowded, Hasty, Structured, Tangled
 from tests.engine.model import Model, comparable
 
 SEEDS = int(os.environ.get("ENGINE_SEEDS", "400"))
@@ -54,13 +56,14 @@ def outcome(driver):
     )
 
 
-@pytest.mark.parametrize("races", [False, True])
-@pytest.mark.parametrize("shape", [Structured, Crowded])
+@pytest.mark.parametrize(
+    ("shape", "races"), [*product([Structured, Crowded], [False, True]), (Hasty, False)]
+)
 def test_each_step_sees_what_a_sequential_model_says(shape, races):
     for pipeline, plan in plans(shape, races):
         driver = finish(Driver(plan, pipeline.behave, pipeline.seed))
         ends = [event.path for event in driver.journal if isinstance(event, ENDS)]
-        model = Model(pipeline, {path: time for time, path in enumerate(ends)})
+        model = Model(pipeline, driver.decided, driver.ended)
         assert len(ends) == len(set(ends))
         for path in driver.inputs:
             assert comparable(driver.inputs[path]) == comparable(model.inputs[path]), path
@@ -68,7 +71,10 @@ def test_each_step_sees_what_a_sequential_model_says(shape, races):
         assert driver.status == ("failed" if model.result is None else "succeeded")
         if model.result is not None:
             assert comparable(driver.result) == comparable(model.result)
-            assert races or model.aborted or driver.inputs.keys() == model.inputs.keys()
+        if model.result is not None and not model.aborted:
+            assert all(driver.decided[path] == at for path, at in model.due.items() if at < inf)
+            assert (shape is Hasty and model.cancelled) or model.owed <= driver.ended.keys()
+            assert races or model.cancelled or driver.inputs.keys() == model.inputs.keys()
 
 
 def test_a_graph_with_one_token_runs_as_a_goto_interpreter_would():
@@ -150,7 +156,8 @@ def test_timeouts_and_cancels_at_any_moment_leave_no_step_behind():
             steps = list(driver.machine.steps.values())
             met.update(steps)
             step = random.choice(steps)
-            if random.random() < 0.1 and step.state is State.OPEN and not step.path.endswith("#"):
+            timed = not (step.path.endswith("#") or step.gone_on)
+            if random.random() < 0.1 and step.state is State.OPEN and timed:
                 if not step.path and random.random() < 0.5:
                     driver.send(events.Cancelled("", 0))
                 elif step.path or random.random() < 0.3:

@@ -219,6 +219,11 @@ async def test_32_two_of_three_carry_on_and_cancel_the_third(play):
     assert steps == {"ana": "0-1", "bo": "0-2", "cy": "0-2 stopped", "pay": "2-2"}
 
 
+async def test_34_two_of_three_copies_carry_on_and_the_third_finishes(play):
+    steps, result = await play(34)
+    assert (result, steps["confirm"], steps["write[1]/store"]) == (["east", "north"], "2-2", "0-3")
+
+
 async def test_35_two_of_three_copies_complete_the_node_and_cancel_the_third(play):
     steps, result = await play(35)
     assert (result, steps["quotes"], steps["quotes[1]/ask"]) == (

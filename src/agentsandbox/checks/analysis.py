@@ -8,6 +8,7 @@ from agentsandbox.checks import secrets
 from agentsandbox.checks.collisions import collisions
 from agentsandbox.checks.demands import Fault, Initial, judge
 from agentsandbox.checks.explaining import Explainer
+from agentsandbox.checks.races import misleading
 from agentsandbox.checks.shapes import ANY, NONE, Shapes, either, of_class, of_value
 from agentsandbox.checks.survey import Survey
 from agentsandbox.checks.walk import Walk
@@ -39,7 +40,8 @@ class Analysis:
             self._found = self._explained(survey.faults, Explainer(survey))
             self._found += [*collisions(survey), *_of_tools(walk)]
             for program in (library.main, *library.nested.values()):
-                self._found += [(problem, False) for problem in secrets.typed_in(program.plan)]
+                doubts = [*secrets.typed_in(program.plan), *misleading(program.plan)]
+                self._found += [(problem, False) for problem in doubts]
         self.errors, self.warnings = _report(self._found)
         """Those that hold whatever the input and the environment."""
         names = (str(source.path[0]) for demand in survey.pending for source in demand.sources)

@@ -9,7 +9,8 @@ from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.program import refusal
 from agentsandbox.runtime.resolving import walk
 
-_FLOW = ("id", "next", "join", "cancel_rest", "end", "when", "for_each", "as", "first", "on_error")
+_RACES = ("join", "cancel_rest", "first", "finish_rest", "end")
+_FLOW = ("id", "next", "when", "for_each", "as", "on_error", *_RACES)
 # A pipeline that is chosen during the run may write anything, so nothing is refused on its account.
 _UNKNOWN = {"type": "pipeline", "config": {"file": "{{ file | default('') | string }}"}}
 

@@ -209,7 +209,9 @@ class NodeSpec(Settings):
     as_: Annotated[str, forms.VARIABLE] = "item"
     """The name of the item in a for_each."""
     first: Annotated[int | None, forms.COUNT] = None
-    """Finish the for_each when this many items have succeeded, and cancel the rest."""
+    """Go on when this many items of the for_each have succeeded, and cancel the rest."""
+    finish_rest: Annotated[bool, forms.BOOLEAN] = False
+    """With first, let the other items run to their end, though they count for nothing."""
     input_from_context: Annotated[str | None, forms.CONTEXT_KEY] = None
     """The key of the context whose value is the module's input."""
     output_to_context: Annotated[str | None, forms.CONTEXT_KEY] = None

@@ -87,6 +87,7 @@ class NodeOptions(DefaultOptions, total=False):
     for_each: str | Sequence[Any]
     as_: str
     first: int
+    finish_rest: bool
     input_from_context: str
     output_to_context: str
 

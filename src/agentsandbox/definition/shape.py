@@ -22,7 +22,7 @@ from agentsandbox.errors import PipelineError
 ENGINE_KEYS = ("input_from_context", "output_to_context")
 GROUP_KEYS = ("start", "output", "max_passes")
 
-_DEPENDENT_KEYS = frozenset({*GROUP_KEYS, "cancel_rest", "as_", "first", "end"})
+_DEPENDENT_KEYS = frozenset({*GROUP_KEYS, "cancel_rest", "as_", "first", "finish_rest", "end"})
 _SIMPLEST = frozenset({"id", "type", "next"})
 _EXAMPLE = 'A small one is "modules: [{id: hello, type: logger}]".'
 
@@ -167,6 +167,12 @@ def _check_dependent_keys(
     if "first" in node and written.get("for_each") is None:
         remedy = 'Add "for_each". To race the edges that lead to a node, use "join".'
         report(document, (*where, "first"), 'has "first", but no "for_each".', remedy)
+    if node.get("finish_rest") and written.get("first") is None:
+        remedy = 'Add "first" to a "for_each", or remove it. The losers of a "join" finish anyway.'
+        report(document, (*where, "finish_rest"), 'has "finish_rest", but no "first".', remedy)
+    elif node.get("finish_rest") and node.get("end"):
+        predicate = 'has "finish_rest", but its "end" would cancel the other items.'
+        report(document, (*where, "finish_rest"), predicate, "Remove one of the two.")
     if node.get("end") and (node.get("routes") or is_router(node.get("type"))):
         remedy = 'Put "end" on a node that it routes to.'
         report(document, (*where, "end"), 'has "end", so its routes are never taken.', remedy)

@@ -20,6 +20,7 @@ class Batch(LiveStep):
         "closed",
         "failures",
         "given",
+        "gone_on",
         "held",
         "items",
         "live",
@@ -27,6 +28,7 @@ class Batch(LiveStep):
         "proven",
         "resting",
         "results",
+        "winners",
     )
 
     def __init__(
@@ -53,6 +55,9 @@ class Batch(LiveStep):
         """One past the last item that has succeeded."""
         self.closed = False
         """Whether too many items in a row have failed."""
+        self.winners: list[int] = []
+        """Empty until as many items have succeeded as `first` asks for."""
+        self.gone_on = False
 
     def children(self) -> Collection[LiveStep]:
         return self.live.values()
@@ -66,17 +71,11 @@ class Batch(LiveStep):
         return len(self.results) - len(self.live) - len(self.failures) - len(self.abandoned)
 
     @property
-    def won(self) -> bool:
-        """Whether it has the results that `first` asks for."""
-        return 0 < self.node.first <= self.successes
-
-    @property
     def output(self) -> list[Any]:
-        """With `first`, only the items that have succeeded have an entry."""
+        """With `first`, only the winners have an entry, or short of that the successes."""
         if not self.node.first:
             return self.results
-        lost = {*self.failures, *self.abandoned, *self.live}
-        return [result for index, result in enumerate(self.results) if index not in lost]
+        return [self.results[index] for index in self.winners or self.succeeded()]
 
     @property
     def wants_item(self) -> bool:
@@ -92,6 +91,10 @@ class Batch(LiveStep):
         unproven = len(self.results) - self.proven
         limit = policy.max_failures
         return troubled < limit or unproven < limit + (policy.concurrency or 0)
+
+    def succeeded(self) -> list[int]:
+        others = {*self.failures, *self.abandoned, *self.live}
+        return [index for index in range(len(self.results)) if index not in others]
 
     def item_name(self, index: int) -> str:
         return f"row {index + 1}" if self.of_rows else f"item {index}"

@@ -1,6 +1,6 @@
 """What follows from a step's end: the steps that it makes ready, and the frames that it ends."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ from agentsandbox.engine import outcomes
 from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.frames import NONE_TAKEN, Frame, Taken
-from agentsandbox.engine.graph import Edge
+from agentsandbox.engine.graph import Edge, Wire
 from agentsandbox.engine.outcomes import Writes
 from agentsandbox.engine.scope import ERRORS
 from agentsandbox.engine.steps import BACKOFF, CLOSING, ENDED, FAILING, OPEN, LiveStep, Loop, Nest
@@ -39,14 +39,14 @@ class Flow(Stopping):
     ending: Ending | None
 
     def succeed(self, step: LiveStep, result: Any, writes: Writes) -> None:
-        """Settles a step that does not route."""
+        """For a step that does not route."""
+        self.commit(step, result, writes)
         if step.node.ends:
             self.end_early(step)
-            return self.settle(step, result, writes, NONE_TAKEN)
-        return self.settle(step, result, writes, dict.fromkeys(step.node.follows, result))
+            return self.leave(step, NONE_TAKEN)
+        return self.leave(step, dict.fromkeys(step.node.follows, result))
 
-    def settle(self, step: LiveStep, result: Any, writes: Writes, taken: Taken) -> None:
-        """Commits a step's writes, and resolves its edges."""
+    def commit(self, step: LiveStep, result: Any, writes: Writes) -> None:
         node, scope = step.node, step.scope
         stale = node.output_key
         if stale in self.keys and not (
@@ -57,17 +57,22 @@ class Flow(Stopping):
         if writes:
             self.keys.update(writes)
             scope.commit(node.label, step.view, writes)
-        self.leave(step, taken)
 
     def leave(self, step: LiveStep, taken: Taken, doom: Collection[Failure] = ()) -> None:
+        """Ends a step, and resolves its edges."""
         frame, wires = step.frame, step.node.wires
         step.state = ENDED
         del self.steps[step.path], frame.steps[step.node]
-        idle = None
         if len(wires) == 1 and not frame.stopping:
             edge, target = wires[0]
             if target and target.plain and edge in taken:
                 return self.begin(frame, target, taken)
+        return self._follow(frame, wires, taken, doom)
+
+    def _follow(
+        self, frame: Frame, wires: Sequence[Wire], taken: Taken, doom: Collection[Failure]
+    ) -> None:
+        idle = None
         if wires and not (frame.stopping or frame.ended):
             ready = frame.resolve(wires, taken, doom)
             while frame.cancelled:
@@ -104,7 +109,8 @@ class Flow(Stopping):
         if on_error == "goto":
             report = {"node": node.id, "message": failure.message, "type": failure.type}
             taken = {edge: report | {"input": step.input} for edge in node.edges if edge.handles}
-        return self.settle(step, result, writes, taken)
+        self.commit(step, result, writes)
+        return self.leave(step, taken)
 
     def _abort(self, step: LiveStep, failure: Failure) -> None:
         if step.node.racing:
@@ -205,20 +211,37 @@ class Flow(Stopping):
                 batch.proven = index + 1
                 if batch.resting:
                     self.commands.append(batch)
-            if writes:
+            if writes and not batch.winners:
                 for key, write in writes.items():
                     batch.given.setdefault(key, {})[index] = write
-            if batch.node.first and batch.won:
-                self.drop_children(batch)
-                self.end_batch(batch)
-                return
-        if not batch.live and batch.exhausted:
-            self.end_batch(batch)
+            if batch.node.first and batch.node.first == batch.successes:
+                batch.winners = batch.succeeded()
+                if not batch.node.finish_rest:
+                    self.drop_children(batch)
+                    return self.end_batch(batch)
+                if batch.live or not batch.exhausted:
+                    return self._go_on(batch)
+        return self.end_batch(batch) if not batch.live and batch.exhausted else None
+
+    def _go_on(self, batch: Batch) -> None:
+        """The node succeeds. Its step stays in the frame, which so waits for the other items."""
+        results = batch.output
+        try:
+            writes = outcomes.batch_writes(batch, results)
+        except DataError:
+            # `end_batch` meets it again, and fails the node when that cuts no item short.
+            return
+        batch.gone_on = True
+        self.commit(batch, results, writes)
+        self._follow(batch.frame, batch.node.wires, dict.fromkeys(batch.node.follows, results), ())
 
     def end_batch(self, batch: Batch) -> None:
+        if batch.gone_on:
+            self.drop(batch)
+            return self._follow(batch.frame, (), NONE_TAKEN, ())
         self.commands.append(batch)
         whole = len(batch.results) == len(batch.items) and not batch.abandoned
-        if not batch.won:
+        if not batch.winners:
             failures = failures_inside(batch) if batch.failures else []
             failures += [batch.too_many()] if batch.closed else []
             if batch.node.first and whole:
@@ -232,7 +255,8 @@ class Flow(Stopping):
         try:
             writes = outcomes.batch_writes(batch, results)
         except DataError as error:
-            return self.fail(batch, Failure.of(error))
+            batch.failure = Failure.of(error)
+            return self.fail(batch, batch.failure)
         return self.succeed(batch, results, writes)
 
     def end_run(

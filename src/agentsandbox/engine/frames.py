@@ -183,7 +183,8 @@ class Frame:
             if not node or (node in self.joins and self.joins[node].cancelled):
                 continue
             join = self.joins.setdefault(node, _Join(len(node.sources), {}))
-            unfinished = join.view is None or node in ready or node in self.steps
+            running = node in self.steps and not self.steps[node].gone_on
+            unfinished = join.view is None or node in ready or running
             if unfinished and all(pointless(*wire) for wire in node.wires):
                 join.view, join.cancelled = join.view or (), True
                 losers.append(node)

@@ -108,6 +108,7 @@ class Node:
     cancel_rest: bool = False
     first: int = 0
     """How many items win the race; 0 waits for all."""
+    finish_rest: bool = False
     ends: bool = False
     """Whether its success ends its graph; for a loop, that of a node in it."""
     steers: bool = False

@@ -123,16 +123,17 @@ class Machine(Flow):
         if not node.steers:
             edges = node.follows
             taken = {edges[0]: result} if len(edges) == 1 else dict.fromkeys(edges, result)
-            return self.settle(step, result, writes, taken)
-        if node.ends:
+        elif node.ends:
             return self.succeed(step, result, writes)
-        handed_on = event.given[0] if event.given else step.input
-        taken = dict.fromkeys(node.follows, handed_on)
-        for name in event.routes:
-            if name not in node.routes:
-                raise DataError(f'it routed to "{name}", which is not among its "routes".')
-            taken[node.routes[name]] = handed_on
-        return self.settle(step, result, writes, taken)
+        else:
+            handed_on = event.given[0] if event.given else step.input
+            taken = dict.fromkeys(node.follows, handed_on) if node.follows else {}
+            for name in event.routes:
+                if name not in node.routes:
+                    raise DataError(f'it routed to "{name}", which is not among its "routes".')
+                taken[node.routes[name]] = handed_on
+        self.commit(step, result, writes)
+        return self.leave(step, taken)
 
     def _passed(self, step: LiveStep, event: Passed) -> None:
         if step.batch:

@@ -116,7 +116,7 @@ class _Compiler:
         if spec.is_ordinary:
             return node
         node.for_each, node.has_output = spec.for_each is not None, spec.has_output
-        node.first = spec.first or 0
+        node.first, node.finish_rest = spec.first or 0, spec.finish_rest
         if spec.end:
             node.ends = node.steers = True
         if spec.output_to_context:

@@ -76,6 +76,8 @@ class LiveStep:
 
     wait: dict[str, Any]
     """Set when it begins to wait."""
+    gone_on = False
+    """Whether its node has succeeded, and it stays only for the items that may finish."""
 
     def __init__(
         self, node: Node, frame: Frame, path: str, scope: Scope, view: View, given: Any
@@ -99,7 +101,8 @@ class LiveStep:
     @property
     def contends(self) -> bool:
         """Whether it may be in a race: to a `join`, to an `end`, or among its own items."""
-        return bool(self.node.contends or self.node.first or self.frame.graph.ends)
+        undecided = self.node.first and not (self.batch or self).gone_on
+        return bool(self.node.contends or undecided or self.frame.graph.ends)
 
     def children(self) -> Collection[LiveStep]:
         return ()

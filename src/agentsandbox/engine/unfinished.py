@@ -26,7 +26,7 @@ def written_so_far(frame: Frame, own: bool = False) -> dict[str, Any]:
 
 def failures_inside(step: LiveStep) -> list[Failure]:
     """The failures that a step would report once all inside it had ended."""
-    if isinstance(step, Batch):
+    if isinstance(step, Batch) and not step.winners:
         failures = dict(step.failures)
         for index, item in step.live.items():
             if inside := failures_inside(item):

@@ -5,6 +5,7 @@ from math import inf
 from sys import intern
 
 from agentsandbox.engine import events as on
+from agentsandbox.engine.batches import Batch
 from agentsandbox.engine.graph import LOOP
 from agentsandbox.engine.steps import CLOSING, ENDED, FAILING, OPEN, LiveStep, Loop, Nest
 from agentsandbox.errors import PermanentError
@@ -123,6 +124,8 @@ class Recording:
         for each in ended:
             if span := live.pop(each, None):
                 self._end(span, moment)
+                if type(each) is Batch and each.gone_on:
+                    span.winners = each.winners
                 # The machine says nothing of loops.
                 if type(owner := each.frame.owner) is Loop and owner.state is ENDED:
                     ended.append(owner)

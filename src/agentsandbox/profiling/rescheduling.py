@@ -36,6 +36,8 @@ class _Open:
     """How many of its items or frames."""
     left: int = 0
     pending: list[int] | None = None
+    awaited: set[Span] | None = None
+    """The items that have yet to end before a `for_each` goes on without the rest."""
 
 
 class Schedule:
@@ -88,6 +90,7 @@ class Schedule:
         """Begins its items or its next frame, or ends it."""
         span = holder.span
         if span.items and not holder.begun:
+            holder.awaited = {span.items[index] for index in span.winners}
             for _place in range(min(span.node.policy.concurrency or 1, len(span.items))):
                 self._open_item(holder)
         elif span.frames and holder.begun < len(span.frames):
@@ -128,13 +131,26 @@ class Schedule:
 
     def _end(self, span: Span, outer: _Open) -> None:
         if not outer.span.items:
-            return self._leave(span.node, outer)
+            return self._count_off(outer) if span.winners else self._leave(span.node, outer)
+        if outer.awaited and span in outer.awaited:
+            outer.awaited.remove(span)
+            if not outer.awaited and outer.outer:
+                self._follow(outer.span.node, outer.outer)
         outer.left -= 1
         if not span.rested:
             self._open_item(outer)
         return None if outer.left else self._go_on(outer)
 
     def _leave(self, node: Node, holder: _Open) -> None:
+        self._follow(node, holder)
+        self._count_off(holder)
+
+    def _count_off(self, holder: _Open) -> None:
+        holder.left -= 1
+        if not holder.left:
+            self._go_on(holder)
+
+    def _follow(self, node: Node, holder: _Open) -> None:
         assert holder.span.frames and holder.pending
         frame, pending = holder.span.frames[holder.begun - 1], holder.pending
         links = self._layout(next(iter(frame))).following[node.label]
@@ -148,9 +164,6 @@ class Schedule:
                 if edge:
                     self.binding.add(edge)
                 self._reach(target, frame, holder)
-        holder.left -= 1
-        if not holder.left:
-            self._go_on(holder)
 
     def _layout(self, member: Node) -> _Layout:
         graph = self._graphs[member]

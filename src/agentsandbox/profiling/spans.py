@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -48,6 +48,7 @@ class Span:
         "state",
         "status",
         "sure",
+        "winners",
         "won",
     )
 
@@ -69,6 +70,8 @@ class Span:
         """Whether the journal has all that it read."""
         self.won: frozenset[Edge] | None = None
         """For a race, the edges that decided it."""
+        self.winners: Sequence[int] = ()
+        """For a `for_each` that went on before its end, the items that it waited for."""
         self.frame: Frame | None = None
         self.frames: list[dict[Node, Span]] | None = None
         """Its passes, or the attempts of its graph."""

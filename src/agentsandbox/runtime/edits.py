@@ -100,6 +100,8 @@ def _misreading(event: Event, old: LiveStep | None, after: Replay) -> str | None
             return f'has already run, and did not see what "{min(added)}" wrote'
         if (new.node.ends, new.node.first) != (old.node.ends, old.node.first):
             return 'has already run, and its "end" or "first" has changed'
+        if _finishing(new) != _finishing(old):
+            return 'has already run, in a "for_each" whose "finish_rest" has changed'
         if bool(new.node.routes) != bool(old.node.routes):
             return "has already run, and whether it routes has changed"
         if not all(map(same, _changed_values(old, event), _changed_values(new, event))):
@@ -113,6 +115,10 @@ def _misreading(event: Event, old: LiveStep | None, after: Replay) -> str | None
 
 def _predecessors(step: LiveStep) -> set[str]:
     return {edge.source.id for edge in step.node.sources if edge.follows and edge.source}
+
+
+def _finishing(step: LiveStep) -> list[bool]:
+    return [batch.node.finish_rest for batch in step.batches()]
 
 
 def _leaves_mark(step: LiveStep | None) -> bool:

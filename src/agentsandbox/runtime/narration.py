@@ -243,10 +243,10 @@ def _how_it_ended(step: LiveStep) -> tuple[str, Failure | None]:
         return "failed", step.failure
     if isinstance(step, Nest) and not step.inner:
         return "succeeded", None
-    if isinstance(step, Batch) and step.won:
-        return "succeeded", None
     if isinstance(step, Batch) and step.failure:
         return "failed", step.failure
+    if isinstance(step, Batch) and step.winners:
+        return "succeeded", None
     if isinstance(step, Batch) and step.failures:
         first = min(step.failures)
         cause = f"{len(step.failures)} of {len(step.items)} failed, first {step.item_name(first)}"

@@ -115,7 +115,7 @@ def _would_be_handled(step: LiveStep) -> bool:
     """Then it must not fail before its last attempt, as a retry of the run would not redo it."""
     at: LiveStep | None = step
     while at and at.frame.stopping:
-        if at.node.policy.on_error != "abort":
+        if at.node.policy.on_error != "abort" or at.node.finish_rest:
             return True
         at = at.frame.owner
     return False

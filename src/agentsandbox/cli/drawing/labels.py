@@ -45,6 +45,7 @@ def notes(node: Node) -> list[str]:
         found.append(f"for each {spec.as_} in {shown}")
     if node.first:
         found.append(f"first {node.first:,} to succeed")
+        found += ["lets the rest finish"] if node.finish_rest else []
     if node.ends:
         found.append("ends early")
     if spec.config.get("match") == "all" and is_router(spec.type):

@@ -190,11 +190,12 @@ def _conclude(report: StepReport, step: LiveStep) -> None:
     """For a step that has ended with no event of its own."""
     batch, failure, whole = step.batch, step.failure, False
     if isinstance(step, Batch):
-        if step.failures and not step.won:
+        if step.failures and not step.winners:
             index = min(step.failures)
             failure = step.failures[index].under(step.item_name(index))
         opened = report.started_at is not None and len(step.results) == len(step.items)
-        whole, report.output = step.won or (opened and not step.abandoned), list(step.output)
+        whole = bool(step.winners) or (opened and not step.abandoned)
+        report.output = list(step.output)
     elif isinstance(step, Nest) and batch:
         failure = batch.failures.get(step.index)
         whole, report.output = step.index not in batch.abandoned, batch.results[step.index]

@@ -17,7 +17,7 @@ import type { Catalogue } from "./catalogue";
 import { Keys, Section } from "./Section";
 
 const DATA = ["output_to_context", "input_from_context"];
-const FLOW = ["when", "for_each", "as", "first", "join", "cancel_rest", "end"];
+const FLOW = ["when", "for_each", "as", "first", "finish_rest", "join", "cancel_rest", "end"];
 const GROUPS = ["start", "output", "max_passes"];
 const ELSEWHERE = ["id", "type", "modules", "config", "next", "input", "on_error"];
 const FIRST_FEW = 5;
