@@ -2,6 +2,7 @@ import asyncio
 import csv
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -17,8 +18,12 @@ def path(tmp_path):
     return tmp_path / "tickets.csv"
 
 
-def create(path, name, text="slow", **config):
+def adding(path, name, text="slow", **config):
     return local.add(TicketConfig(path=path, **config), {"text": text}, Step(path=name))
+
+
+def create(*arguments, **config):
+    return asyncio.run(adding(*arguments, **config))
 
 
 def column(path, name):
@@ -46,10 +51,33 @@ def test_threads_make_one_ticket_per_key(path):
     assert sorted(column(path, "ticket_id")) == sorted(ids)
 
 
+async def test_tickets_that_come_during_a_flush_share_the_next_even_if_one_is_cancelled(
+    path, monkeypatch
+):
+    await adding(path, "first")
+    flushes, flushing, go_on = [], threading.Event(), threading.Event()
+
+    def held(descriptor):
+        flushes.append(descriptor)
+        flushing.set()
+        go_on.wait(30)
+
+    monkeypatch.setattr("os.fsync", held)
+    slow = asyncio.create_task(adding(path, "slow"))
+    await asyncio.to_thread(flushing.wait, 30)
+    cancelled, *others = [asyncio.create_task(adding(path, str(n))) for n in range(100)]
+    await asyncio.sleep(0)
+    assert not any(task.done() for task in [slow, *others])
+    cancelled.cancel()
+    go_on.set()
+    assert set(await asyncio.gather(slow, *others)) <= set(column(path, "ticket_id"))
+    assert len(flushes) == 2
+
+
 def test_processes_make_one_ticket_per_key(path):
     script = (
-        "from agentsandbox.modules.builtin.tickets import *\n"
-        "for n in range(60): local.add(TicketConfig(), 'slow', Step(path=str(n)))"
+        "import asyncio\nfrom agentsandbox.modules.builtin.tickets import *\n"
+        "for n in range(60): asyncio.run(local.add(TicketConfig(), 'slow', Step(path=str(n))))"
     )
     children = [subprocess.Popen([sys.executable, "-c", script], cwd=path.parent) for _ in "abc"]
     assert [child.wait() for child in children] == [0, 0, 0]

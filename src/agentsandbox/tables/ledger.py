@@ -6,9 +6,7 @@ step with it after a crash, or after a person has edited it.
 
 import os
 import re
-import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, Generic, Protocol, TypeVar
 
@@ -46,15 +44,8 @@ class Layout(Protocol[R_contra]):
         """The records with their line ends; `first` if the file is empty."""
 
 
-@dataclass(slots=True)
-class _Request(Generic[R]):
-    digits: bytes
-    record: R
-    done: bool = False
-
-
 class Ledger(Generic[R]):
-    """One process's view of the file. `layout_of` is given the file's first bytes."""
+    """A view of the file, for one thread at a time. `layout_of` is given its first bytes."""
 
     def __init__(self, path: Path, layout_of: Callable[[bytes], Layout[R]]) -> None:
         try:
@@ -64,9 +55,6 @@ class Ledger(Generic[R]):
         self._path = path.resolve()
         self._layout_of = layout_of
         self._layout = layout_of(b"")
-        self._waiting: list[_Request[R]] = []
-        self._writing = False
-        self._turn = threading.Condition(threading.Lock())
         lock_path = self._path.with_name(f".{self._path.name}.lock")
         self._file_lock = FileLock(lock_path, timeout=_LOCK_SECONDS, thread_local=False)
         self._known: set[bytes] = set()
@@ -74,33 +62,14 @@ class Ledger(Generic[R]):
         self._landmark = b""
         """The bytes just before `_read_to`. While they stand, the file has only grown."""
 
-    def add(self, key: str, record: R) -> None:
-        """Return once the file on disk has a record for `key`, which holds its `record_id`."""
-        request = _Request(key[:_ID_DIGITS].encode(), record)
-        with self._turn:
-            self._waiting.append(request)
-            while self._writing and not request.done:
-                self._turn.wait()
-            if request.done:
-                return
-            batch, self._waiting, self._writing = self._waiting, [], True
-        # One thread writes for all who wait, so that they share an fsync. If that fails, each of
-        # them tries again in its own turn.
-        try:
-            self._write({each.digits: each.record for each in (*batch, request)})
-            for each in batch:
-                each.done = True
-        finally:
-            with self._turn:
-                self._writing = False
-                self._turn.notify_all()
-
-    def _write(self, records: dict[bytes, R]) -> None:
+    def add(self, records: Mapping[str, R]) -> None:
+        """Return once the file on disk has a record for each key, which holds its `record_id`."""
+        by_id = {key[:_ID_DIGITS].encode(): record for key, record in records.items()}
         # The file is opened anew each time, because an editor saves by replacing it.
         with self._file_lock.acquire(poll_interval=0.002), self._path.open("a+b") as file:
             self._catch_up(file)
             first = file.seek(0, os.SEEK_END) == 0
-            if new := [record for digits, record in records.items() if digits not in self._known]:
+            if new := [record for digits, record in by_id.items() if digits not in self._known]:
                 file.write(self._layout.render(new, first=first))
             file.flush()
             # Also with nothing new: whoever wrote the record may have died before its fsync.

@@ -2,16 +2,19 @@
 
 import asyncio
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
+from functools import cache
+from typing import Generic, TypeVar
 
 from agentsandbox.modules.step import Step
+from agentsandbox.tables.ledger import Ledger
 
 T = TypeVar("T")
 
-# Writers that wait together share an fsync, and asyncio's own pool has only a few threads.
+# A disk or a console that is stuck must not use up the few threads of asyncio's own pool.
 _WRITERS = 64
 
 
@@ -19,3 +22,31 @@ async def in_thread(write: Callable[[], T], step: Step) -> T:
     # By process, since threads do not survive a fork.
     pool = step.resource(f"writers {os.getpid()}", lambda: ThreadPoolExecutor(_WRITERS, "writer"))
     return await asyncio.get_running_loop().run_in_executor(pool, copy_context().run, write)
+
+
+class Appender(Generic[T]):
+    """Records that come during a write share the next: one hop to a thread, and one fsync."""
+
+    def __init__(self, open_ledger: Callable[[], Ledger[T]]) -> None:
+        self._ledger = cache(open_ledger)
+        self._next: dict[asyncio.AbstractEventLoop, tuple[dict[str, T], asyncio.Future[None]]] = {}
+        self._gathering, self._writing = threading.Lock(), threading.Lock()
+
+    async def add(self, record: T, step: Step) -> None:
+        """Returns once the file on disk has a record for the step."""
+        loop = asyncio.get_running_loop()
+        with self._gathering:
+            if loop not in self._next:
+                # As a task, it begins after the other steps that are ready have added theirs.
+                writing = in_thread(lambda: self._write(loop), step)
+                self._next[loop] = ({}, loop.create_task(writing))
+            records, written = self._next[loop]
+            records[step.key] = record
+        # A step that is cancelled must not call off the write of the others.
+        await asyncio.shield(written)
+
+    def _write(self, loop: asyncio.AbstractEventLoop) -> None:
+        with self._writing:
+            with self._gathering:
+                records, _ = self._next.pop(loop)
+            self._ledger().add(records)

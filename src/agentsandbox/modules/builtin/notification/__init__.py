@@ -6,7 +6,6 @@ from agentsandbox.errors import ConfigError
 from agentsandbox.modules.builtin.notification import local
 from agentsandbox.modules.builtin.notification.config import NotificationConfig, lacking_library
 from agentsandbox.modules.builtin.wording import rendered, wording
-from agentsandbox.modules.builtin.writers import in_thread
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
 
@@ -20,7 +19,7 @@ class Notified(TypedDict):
 async def notification(config: NotificationConfig, input_data: Any, step: Step) -> Notified:
     """Send a message to a chat, a mailbox, a webhook, the console or a file."""
     if config.channel in ("console", "file"):
-        await in_thread(lambda: local.write(config, input_data, step), step)
+        await local.write(config, input_data, step)
     else:
         given = "message" in config.model_fields_set
         await _send(config, config.message if given else input_data, step)

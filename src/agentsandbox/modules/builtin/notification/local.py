@@ -4,11 +4,13 @@ import re
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agentsandbox.modules.builtin.notification.config import NotificationConfig
 from agentsandbox.modules.builtin.wording import gist, rendered
+from agentsandbox.modules.builtin.writers import Appender, in_thread
 from agentsandbox.modules.step import Step
 from agentsandbox.tables.cells import as_text
 from agentsandbox.tables.ledger import Ledger, record_id
@@ -18,17 +20,20 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 _ENDS_IN_ID = re.compile(rb" \[N-[0-9a-f]+\]\s*\Z")
 
 
-def write(config: NotificationConfig, input_data: Any, step: Step) -> None:
-    """It blocks, on the disk or on whoever reads the console."""
+async def write(config: NotificationConfig, input_data: Any, step: Step) -> None:
     given = "message" in config.model_fields_set
     message = _one_line(as_text(rendered(config.message)) if given else gist(input_data))
     if config.channel == "console":
-        _show(f"[{_one_line(step.path)}] {message}\n")
+        await in_thread(partial(_show, f"[{_one_line(step.path)}] {message}\n"), step)
     else:
         path = step.folder / config.path if config.path else Path.cwd() / "notifications.log"
-        log = step.resource(f"notification {path}", lambda: Ledger(path, lambda _: _LogLayout()))
-        now, key = datetime.now(UTC), step.key
-        log.add(key, f"{now:%Y-%m-%dT%H:%M:%SZ} {message} [{record_id('N', key)}]\n")
+        log = step.resource(f"notification {path}", lambda: Appender(partial(_open_ledger, path)))
+        now, name = datetime.now(UTC), record_id("N", step.key)
+        await log.add(f"{now:%Y-%m-%dT%H:%M:%SZ} {message} [{name}]\n", step)
+
+
+def _open_ledger(path: Path) -> Ledger[str]:
+    return Ledger(path, lambda _: _LogLayout())
 
 
 def _one_line(text: str) -> str:

@@ -4,7 +4,6 @@ from typing import Any, NotRequired, TypedDict
 
 from agentsandbox.modules.builtin.tickets import local
 from agentsandbox.modules.builtin.tickets.config import TicketConfig
-from agentsandbox.modules.builtin.writers import in_thread
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
 
@@ -19,7 +18,7 @@ class Ticket(TypedDict):
 async def ticket_creator(config: TicketConfig, input_data: Any, step: Step) -> Ticket:
     """Open a ticket, in Jira or in a CSV file."""
     if config.system == "local":
-        return {"ticket_id": await in_thread(lambda: local.add(config, input_data, step), step)}
+        return {"ticket_id": await local.add(config, input_data, step)}
     # Not at the top, so that local tickets start quickly.
     from agentsandbox.modules.builtin.tickets import jira
 

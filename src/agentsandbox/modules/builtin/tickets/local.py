@@ -13,6 +13,7 @@ from typing import Any
 from agentsandbox.errors import PermanentError
 from agentsandbox.modules.builtin.tickets.config import TicketConfig
 from agentsandbox.modules.builtin.wording import gist, rendered
+from agentsandbox.modules.builtin.writers import Appender
 from agentsandbox.modules.step import Step
 from agentsandbox.tables.cells import as_text, csv_cell
 from agentsandbox.tables.columns import fold
@@ -26,13 +27,12 @@ _HEADER = codecs.BOM_UTF8 + ",".join(COLUMNS).encode() + b"\r\n"
 _BY_FOLDED = {fold(column): column for column in COLUMNS}
 
 
-def add(config: TicketConfig, input_data: Any, step: Step) -> str:
+async def add(config: TicketConfig, input_data: Any, step: Step) -> str:
     """Gives the ticket's id, once it is on the disk."""
-    key = step.key
     labels = config.labels if isinstance(config.labels, list) else [config.labels]
     given = "summary" in config.model_fields_set
     ticket = {
-        "ticket_id": record_id("T", key),
+        "ticket_id": record_id("T", step.key),
         "summary": as_text(rendered(config.summary)) if given else gist(input_data),
         "description": as_text(rendered(config.description)),
         "priority": as_text(config.priority),
@@ -42,7 +42,8 @@ def add(config: TicketConfig, input_data: Any, step: Step) -> str:
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
     }
     path = step.folder / config.path if config.path else Path.cwd() / "tickets.csv"
-    step.resource(f"tickets {path}", lambda: _open_ledger(path)).add(key, ticket)
+    file = step.resource(f"tickets {path}", lambda: Appender(partial(_open_ledger, path)))
+    await file.add(ticket, step)
     return ticket["ticket_id"]
 
 
