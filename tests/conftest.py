@@ -45,6 +45,7 @@ def own_secrets(monkeypatch):
     monkeypatch.setattr(redaction, "_by_ending", {})
     monkeypatch.setattr(redaction, "_unnamed", {})
     monkeypatch.setattr(redaction, "_passing", set())
+    monkeypatch.setattr(redaction, "marked", set())
 
 
 @pytest.fixture

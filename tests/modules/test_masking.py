@@ -1,6 +1,36 @@
+from textwrap import dedent
+
 import pytest
 
-from agentsandbox import Step, mark_secret, mask_secrets
+from agentsandbox import Orchestrator, mark_secret, mask_secrets
+
+SECRET = "tok-1234QWERTYUIOPZXCVBNM"
+STEPS = f"""
+    from agentsandbox import Step, mark_secret, module
+
+    @module
+    async def says(pieces: list, step: Step, fails: bool = False):
+        step.emit("No secret yet.")
+        mark_secret("{SECRET}")
+        for piece in pieces:
+            step.emit(piece)
+        assert not fails
+"""
+
+
+@pytest.fixture
+def emitted(tmp_path):
+    (file := tmp_path / "emitting_steps.py").write_text(dedent(STEPS))
+
+    async def of(pieces, run_in="inline", **config):
+        node = {"id": "a", "type": "says", "run_in": run_in, "retry": 0}
+        node["config"] = {"pieces": pieces, **config}
+        handle = await Orchestrator(
+            {"imports": [str(file)], "modules": [node]}, "memory://"
+        ).start()
+        return [event.data async for event in handle.events() if event.kind == "emitted"][1:]
+
+    return of
 
 
 def test_a_module_can_mark_a_secret_of_its_own():
@@ -8,14 +38,28 @@ def test_a_module_can_mark_a_secret_of_its_own():
     assert mask_secrets("refused: a-token-from-a-login") == "refused: ***"
 
 
-@pytest.mark.parametrize("size", [1, 3, 7, 12, 40])
-def test_a_secret_that_is_emitted_in_pieces_shows_only_its_start(size):
-    mark_secret("tok-1234QWERTYUIOPZXCVBNM")
-    text, pieces = "the key is tok-1234QWERTYUIOPZXCVBNM, and tok-9 is not", []
-    step = Step(_listener=lambda _, piece: pieces.append(piece))
-    for start in range(0, len(text), size):
-        step.emit(text[start : start + size])
-    shown = "".join(pieces)
-    assert len(pieces) == -(-len(text) // size)
-    assert shown.startswith("the key is ") and shown.endswith(", and tok-9 is not")
-    assert not any(map(str.isupper, shown))
+@pytest.mark.parametrize("run_in", ["inline", "thread", "process"])
+@pytest.mark.parametrize("size", [1, 7, 12])
+async def test_nothing_shows_of_a_secret_that_is_emitted_in_pieces(emitted, size, run_in):
+    text = f"the key is {SECRET}, and not tok-12"
+    pieces = [text[start : start + size] for start in range(0, len(text), size)]
+    assert "".join(await emitted(pieces, run_in)) == "the key is ***, and not tok-12"
+
+
+async def test_pieces_that_only_looked_like_a_secret_come_as_they_were_emitted(emitted):
+    pieces = ["", "first", "o", "k", "", "last"]
+    assert await emitted(pieces) == pieces
+
+
+async def test_a_value_that_is_not_text_neither_waits_nor_lets_a_piece_out(emitted):
+    assert await emitted([SECRET[:9], {"n": 1}, SECRET[9:]]) == [{"n": 1}, "***"]
+
+
+@pytest.mark.parametrize("run_in", ["inline", "process"])
+async def test_a_step_that_fails_in_the_middle_of_a_secret_shows_none_of_it(emitted, run_in):
+    assert await emitted(["it is tok", "-1234QW"], run_in, fails=True) == ["it is ***"]
+
+
+async def test_personal_data_that_is_emitted_in_pieces_is_masked(emitted, monkeypatch):
+    monkeypatch.setenv("AGENTSANDBOX_REDACT_PATTERNS", r"\d{3} \d{4}")
+    assert await emitted(["\n", "Call 55", "5 0199\nnow"]) == ["\n", "Call ***\n", "now"]

@@ -11,7 +11,15 @@ from weakref import WeakSet
 import pytest
 from pydantic import SecretStr
 
-from agentsandbox import InputError, RunWaiting, StoreError, mark_secret, module
+from agentsandbox import (
+    InputError,
+    Orchestrator,
+    RunFailed,
+    RunWaiting,
+    StoreError,
+    mark_secret,
+    module,
+)
 from agentsandbox.definition import load
 from agentsandbox.observe import redaction
 from agentsandbox.runtime import keys
@@ -116,6 +124,80 @@ async def test_a_marked_secret_is_encrypted_in_the_journal_and_the_cache():
         assert not leaks()
         keys.key_file().unlink()
         assert await flow.run() == {"token": "planted-1"}
+
+
+MARKING = """
+from urllib.parse import quote
+from agentsandbox import mark_secret, module
+
+@module
+def log_in(quoted: bool = False, gives: bool = True):
+    mark_secret(token := "planted/" + "1")
+    return {"token": quote(token, safe="") if quoted else token} if gives else None
+"""
+
+
+def marking(store, run_in="thread", **config):
+    Path("marking_steps.py").write_text(MARKING)
+    node = {"id": "a", "type": "log_in", "run_in": run_in, "config": config, "cache": "1h"}
+    return Orchestrator({"imports": ["marking_steps.py"], "modules": [node]}, store)
+
+
+async def in_clear(flow, run_id="r"):
+    return any(b"planted" in record for record in await flow.runs.store.read(run_id))
+
+
+@pytest.fixture(params=["redis_server", "postgresql_server"])
+def shared_store(request):
+    return request.getfixturevalue(request.param).new_store_url()
+
+
+@pytest.mark.parametrize(("run_in", "quoted"), [("thread", True), ("process", False)])
+async def test_with_no_key_a_step_that_gives_a_marked_secret_fails_until_there_is_one(
+    shared_store, monkeypatch, run_in, quoted
+):
+    async with marking(shared_store, run_in, quoted=quoted) as flow:
+        with pytest.raises(RunFailed, match=r"a: .*mark_secret.*AGENTSANDBOX_KEY"):
+            await flow.run(run_id="r")
+        assert not await in_clear(flow)
+        monkeypatch.setenv("AGENTSANDBOX_KEY", "k" * 32)
+        assert (await (await flow.runs.retry("r")).result())["token"].startswith("planted")
+        assert not await in_clear(flow)
+
+
+async def test_a_marked_secret_that_is_not_stored_needs_no_key(redis_server):
+    async with marking(redis_server.new_store_url(), gives=False) as flow:
+        assert await flow.run() == {}
+
+
+async def test_with_no_key_an_input_that_holds_a_marked_secret_is_refused(redis_server):
+    mark_secret("planted-1")
+    async with build(f"[{ASK}]", redis_server.new_store_url()) as flow:
+        with pytest.raises(StoreError, match=r"mark_secret.*AGENTSANDBOX_KEY"):
+            await flow.run({"token": "planted-1"}, run_id="r")
+        assert not await in_clear(flow)
+
+
+async def test_a_secret_is_encrypted_however_long_ago_it_was_marked():
+    @module
+    async def recall():
+        return {"token": "planted-300-of-many"}
+
+    for number in range(600):
+        mark_secret(f"planted-{number}-of-many")
+    async with build("[{id: a, type: recall}]", STORE) as flow:
+        await flow.run()
+    assert not leaks()
+
+
+async def test_a_signal_that_holds_a_marked_secret_is_encrypted():
+    async with build("[{id: w, type: wait, config: {signal: go}}]", STORE) as flow:
+        with pytest.raises(RunWaiting):
+            await flow.run(run_id="r")
+        mark_secret("planted-1")
+        await flow.runs.signal("r", "go", {"token": "planted-1"})
+        assert await (await flow.runs.resume("r")).result() == {"w_output": {"token": "planted-1"}}
+    assert not leaks()
 
 
 def test_rivals_make_one_private_key(caplog):

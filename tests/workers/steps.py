@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import BaseModel, SecretStr
 
@@ -103,6 +102,12 @@ async def talk(step: Step):
 
 
 @module
+async def spell(step: Step):
+    for letter in f"it is {step.secrets['WORKER_TOKEN']}, or {step.secrets['WORKER_TOKEN'][0]}":
+        step.emit(letter)
+
+
+@module
 async def sign(step: Step, token: SecretStr, give: bool = False):
     step.log.warning("using %s", token.get_secret_value())
     step.emit(token.get_secret_value())
@@ -128,15 +133,6 @@ async def approve(what: str) -> Wait:
 @module(merge=False)
 async def outside():
     return {"n": "forged"}
-
-
-class Private(NamedTuple):
-    n: int
-
-
-@module
-async def private():
-    return Private(1)
 
 
 class Mood(Enum):

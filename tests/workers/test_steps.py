@@ -61,7 +61,6 @@ async def test_config_is_rendered_and_typed_by_the_workers_signature(run, tmp_pa
         ({"type": "double", "config": {"n": "x"}}, "should be a valid integer"),
         ({"type": "echo", "input": "{{ secrets.NOWHERE }}"}, "NOWHERE"),
         ({"type": "flaky", "config": {"until": 9, "permanent": True}}, "attempt 1"),
-        ({"type": "private"}, 'needs the class "Private"'),
     ],
 )
 async def test_a_mistake_fails_the_step_with_its_cause(run, node, words):
@@ -101,6 +100,13 @@ async def test_a_step_streams_and_logs_to_its_run(broker, caplog):
     assert events == [("emitted", "one"), ("emitted", "two"), ("succeeded", {"trace": {}})]
     [record] = [it for it in caplog.records if it.name == "agentsandbox.step"]
     assert (record.message, record.step, record.run_id) == ("said 2 words", "n0", handle.run_id)
+
+
+async def test_a_secret_of_the_workers_own_is_not_streamed_in_pieces(broker):
+    async with Orchestrator(on_workers({"type": "spell"}), "memory://", broker) as orchestrator:
+        handle = await orchestrator.start()
+        pieces = [it.data async for it in handle.events() if it.kind == "emitted"]
+    assert "".join(pieces) == f"it is ***, or {TOKEN[0]}"
 
 
 async def test_a_secret_is_read_on_the_worker_and_never_crosses(run, traffic, caplog, monkeypatch):

@@ -6,7 +6,7 @@ from agentsandbox.observe.redaction import MASK as MASK
 
 def mark_secret(value: str) -> None:
     """From now on this process masks the value, as it does one from `step.secrets`."""
-    redaction.remember_secret(value)
+    redaction.mark(value)
 
 
 def mask_secrets(text: str) -> str:

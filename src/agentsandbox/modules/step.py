@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, MutableMapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
@@ -13,8 +14,8 @@ from agentsandbox.modules.environment import Variables
 from agentsandbox.modules.resources import resource
 from agentsandbox.modules.usage import Usage
 from agentsandbox.observe import tracing
-from agentsandbox.observe.pieces import masked_after
-from agentsandbox.observe.redaction import has_secrets, mask_record
+from agentsandbox.observe.pieces import Pieces
+from agentsandbox.observe.redaction import mask_record
 
 if TYPE_CHECKING:
     from agentsandbox.stores import Store
@@ -87,7 +88,7 @@ class Step:
     _store: "Store | None" = field(default=None, repr=False)
     _cipher: Cipher | None = field(default=None, repr=False)
     _checked_at: float | None = field(default=None, repr=False)
-    _emitted: str = field(default="", repr=False)
+    _pieces: Pieces | None = field(default=None, repr=False)
 
     @property
     def key(self) -> str:
@@ -119,11 +120,22 @@ class Step:
         return spans.refine(headers) if (spans := tracing.active()) else dict(headers)
 
     def emit(self, data: Any) -> None:
-        """Stream a value to whoever follows the run's events. It is not stored."""
-        if self._listener:
-            if type(data) is str and has_secrets():
-                data, self._emitted = masked_after(self._emitted, data)
+        """Stream a value to whoever follows the run's events. It is not stored.
+
+        A text that may end in the start of a secret waits for the next text, or the attempt's end.
+        """
+        if not self._listener:
+            return
+        if isinstance(data, str):
+            self._pieces = self._pieces or Pieces(partial(self._listener, self.path))
+            self._pieces.add(data)
+        else:
             self._listener(self.path, data)
+
+    def _end_text(self, whole: bool) -> None:
+        """For whoever makes the attempt, once the module has returned or raised."""
+        if self._pieces:
+            self._pieces.end(whole)
 
     def check_budget(self, model: str = "", *, priced: bool = True) -> None:
         """Call this right before a paid call. It raises `BudgetSpent` if the call may not start.

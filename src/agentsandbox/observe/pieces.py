@@ -1,67 +1,77 @@
 """Text that comes in pieces, any one of which may hold only a part of a secret."""
 
+from bisect import bisect_right
 from collections.abc import Callable
-from itertools import groupby
+from threading import Lock
 
 from agentsandbox.observe.personal import personal
-from agentsandbox.observe.redaction import MASK, all_spellings, has_secrets
-
-# Many a secret begins with `https://`, and so does much else.
-_MOST_SHOWN = 8
+from agentsandbox.observe.redaction import MASK, all_spellings, mask
 
 
 class Pieces:
-    """Holds back whatever may be the start of a secret, until it is known not to be."""
+    """Holds back a piece that may end in the start of a secret, until that is known.
+
+    Pieces go on as they came, and are joined only so that what spans them can be masked whole.
+    """
 
     def __init__(self, emit: Callable[[str], None]) -> None:
-        self._emit, self._held = emit, ""
-        self._secrets = all_spellings() if has_secrets() else []
+        self._emit, self._lock = emit, Lock()
+        self._held: list[str] = []
+        self._text, self._bounds = "", [0]
+        """What is held as one text, and where in that the pieces meet."""
         # Nobody can tell where a match of a pattern may begin.
         self._by_line = personal() is not None
 
     def add(self, piece: str) -> None:
-        text = self._held + piece
-        cut = text.rfind("\n") + 1 if self._by_line else len(text)
+        """Any thread may call it."""
+        line_end = piece.rfind("\n") + 1 if self._by_line else 0
+        parts = (piece[:line_end], piece[line_end:]) if 0 < line_end < len(piece) else (piece,)
+        with self._lock:
+            for part in parts:
+                self._held.append(part)
+                self._text += part
+                self._bounds.append(len(self._text))
+            count = len(self._held)
+            while (clear := self._clear_before(self._bounds[count])) < self._bounds[count]:
+                count = bisect_right(self._bounds, clear) - 1
+            self._release(count)
+
+    def end(self, whole: bool) -> None:
+        """A text that broke off may end in half a secret, so it loses what is in doubt."""
+        with self._lock:
+            cut = len(self._text)
+            while not whole and (clear := self._clear_before(cut)) < cut:
+                cut = clear
+            if cut < len(self._text):
+                self._text = self._text[:cut] + MASK
+                self._held, self._bounds = [self._text], [0, len(self._text)]
+            self._release(len(self._held))
+
+    def _release(self, count: int) -> None:
+        if not count:
+            return
+        cut, pieces = self._bounds[count], self._held[:count]
+        text, self._text = self._text[:cut], self._text[cut:]
+        self._held, self._bounds = self._held[count:], [at - cut for at in self._bounds[count:]]
+        if (joined := paired(text)) != text or (count > 1 and mask(text) != text):
+            pieces = [joined]
+        for piece in pieces:
+            self._emit(piece)
+
+    def _clear_before(self, cut: int) -> int:
+        """Where something begins that may reach past `cut`; else `cut`."""
+        text = self._text
+        if self._by_line and (line := text.rfind("\n", 0, cut) + 1) < cut:
+            return line
         if "\ud800" <= text[cut - 1 : cut] <= "\udbff":
-            cut -= 1
-        while (earlier := self._before_secret(text, cut)) < cut:
-            cut = earlier
-        self._held = text[cut:]
-        if cut:
-            self._emit(paired(text[:cut]))
-
-    def end(self) -> None:
-        """Only for a text that is whole: one that broke off may end in half a secret."""
-        if self._held:
-            self._emit(paired(self._held))
-
-    def _before_secret(self, text: str, cut: int) -> int:
-        """Where a secret begins that may reach past `cut`; else `cut`."""
-        for secret in self._secrets:
+            return cut - 1
+        for secret in all_spellings():
             start = text.find(secret[0], max(cut - len(secret) + 1, 0), cut)
             while start >= 0:
                 if secret.startswith(text[start : start + len(secret)]):
                     return start
                 start = text.find(secret[0], start + 1, cut)
         return cut
-
-
-def masked_after(earlier: str, piece: str) -> tuple[str, str]:
-    """For a piece that can be neither held back nor cut: it loses what goes on with a secret.
-
-    Also gives the `earlier` text for the next call.
-    """
-    text, hidden, longest = earlier + piece, set[int](), 1
-    for secret in all_spellings():
-        head, longest = secret[: min(len(secret) // 2, _MOST_SHOWN) + 1], max(longest, len(secret))
-        start = -1
-        while (start := text.find(head, start + 1)) >= 0:
-            if secret.startswith(found := text[start : start + len(secret)]):
-                hidden.update(range(start - len(earlier), start - len(earlier) + len(found)))
-    if hidden:
-        runs = groupby(enumerate(piece), lambda each: each[0] in hidden)
-        piece = "".join(MASK if gone else "".join(char for _, char in run) for gone, run in runs)
-    return piece, text[-longest:]
 
 
 def paired(text: str) -> str:

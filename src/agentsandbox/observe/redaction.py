@@ -69,6 +69,10 @@ moment = 0
 on_new_secret: list[Callable[[str, str, str, bool], object]] = []
 """Each is given the arguments of `remember_secret`."""
 
+marked: set[str] = set()
+"""The spellings of the secrets that were given to `mark`, and that no variable holds."""
+on_mark: list[Callable[[str], object]] = []
+
 
 def remember_secret(value: str, name: str = "", folder: str = "", passing: bool = False) -> None:
     """A `passing` secret is one that each run which has it will bring here again."""
@@ -86,6 +90,20 @@ def remember_secret(value: str, name: str = "", folder: str = "", passing: bool 
             _unnamed[value] = moment = moment + 1
     for listener in on_new_secret if new else ():
         listener(value, name, folder, passing)
+
+
+def mark(value: str) -> None:
+    """For a secret of which no pipeline gives a sign, so that any run may come to store it."""
+    remember_secret(value)
+    if _names.get(value) == "" and value not in marked:
+        marked.update(spellings_of(value), in_base64(value))
+    for listener in on_mark:
+        listener(value)
+
+
+def holds_marked(data: bytes) -> bool:
+    """`data` is an encoded value, in which texts are UTF-8."""
+    return bool(marked) and not marked.isdisjoint(_spellings_in(data.decode(errors="replace")))
 
 
 def current_era() -> Era:
@@ -204,12 +222,17 @@ def message_of(record: logging.LogRecord) -> str:
 
 
 def _in_text(text: str, rule: Personal | None) -> str:
+    for spelling in _spellings_in(text):
+        text = text.replace(spelling, MASK)
+    return rule.mask(text) if rule else text
+
+
+def _spellings_in(text: str) -> list[str]:
+    """Longest first."""
     present = [each.text for each in _spellings if each.text in text]
     if _by_ending:
         present = sorted({*present, *_found_by_ending(text)}, key=lambda it: (-len(it), it))
-    for spelling in present:
-        text = text.replace(spelling, MASK)
-    return rule.mask(text) if rule else text
+    return present
 
 
 def _found_by_ending(text: str) -> Iterator[str]:

@@ -20,7 +20,7 @@ from agentsandbox.runtime.inputs import input_of
 from agentsandbox.runtime.limits import Ticket
 from agentsandbox.runtime.rendering import nearest
 from agentsandbox.runtime.threads import AsyncThreadCall, ThreadCall
-from agentsandbox.values import snapshot
+from agentsandbox.values import NEW, snapshot
 
 _ELSEWHERE = frozenset({"process", "worker"})
 
@@ -39,11 +39,11 @@ class Outcome:
 
 def conclude(returned: Any, context: StepContext | None) -> Outcome:
     if context is None:
-        return Outcome(snapshot(returned, "result"))
+        return Outcome(snapshot(returned, "result", NEW))
     if returned is context:
         returned = dict(context)
         returned.pop(NEXT_TARGET, None)
-    result = snapshot(returned, "result")
+    result = snapshot(returned, "result", NEW)
     edits, read, target = context.conclude()
     return Outcome(result, edits, read, target)
 
@@ -51,7 +51,7 @@ def conclude(returned: Any, context: StepContext | None) -> Outcome:
 class Attempt(Ticket):
     """It is also the source of its `self.context`, which a thread may read at any time."""
 
-    __slots__ = ("_about", "deadline", "lock", "mark", "task", "thread", "woke")
+    __slots__ = ("_about", "deadline", "lock", "mark", "task", "thread", "told", "woke")
 
     woke: float
     """When the event loop last gave it a turn."""
@@ -64,6 +64,8 @@ class Attempt(Ticket):
         self.deadline: float | None = None
         self.task: asyncio.Task[None] | None = None
         self.thread: ThreadCall | None = None
+        self.told: Step | None = None
+        """What its module was given, if it has asked."""
 
     def __getitem__(self, key: str) -> Any:
         step = self.step
@@ -87,7 +89,7 @@ class Attempt(Ticket):
         signature = binding.signature
         assert signature
         if binding.run_in in _ELSEWHERE:
-            return await self._elsewhere(binding, about(self))
+            return await self._elsewhere(binding, self._step())
         context = StepContext(self) if signature.is_class else None
         with self.lock:
             try:
@@ -116,7 +118,8 @@ class Attempt(Ticket):
         return conclude(returned, context)
 
     def _step(self) -> Step:
-        return self._about(self)
+        self.told = self._about(self)
+        return self.told
 
     async def _elsewhere(self, binding: Binding, about: Step) -> Outcome | Fault:
         if binding.run_in == "worker":

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
-from agentsandbox.errors import InputError, Problem
+from agentsandbox.errors import DataError, InputError, Problem, StoreError
 from agentsandbox.observe import redaction
 from agentsandbox.runtime.keys import (
     ENCRYPTED,
@@ -11,11 +12,13 @@ from agentsandbox.runtime.keys import (
     VARIABLE,
     Key,
     given_keys,
+    in_place_of,
     key_of,
     own_key,
 )
 from agentsandbox.runtime.secret_fields import is_harmless
 from agentsandbox.stores import Commit, Store
+from agentsandbox.values import to_json
 
 _logger = logging.getLogger("agentsandbox.run")
 
@@ -23,15 +26,38 @@ _logger = logging.getLogger("agentsandbox.run")
 class Encryption:
     """One run's. Once it has a key, it encrypts all that follows."""
 
-    __slots__ = ("_store", "_warned", "key", "since")
+    __slots__ = ("_began", "_store", "_warned", "key", "since")
 
     def __init__(self, store: Store, key: Key | None) -> None:
         self._store, self.key, self._warned = store, key, False
-        self.since = redaction.moment
+        self._began = redaction.moment
+        self.since = -1 if redaction.marked else self._began
+        """While it equals `redaction.moment`, there is no secret to look for."""
+
+    @property
+    def needed(self) -> Key | None:
+        """The key, unless that is only a precaution."""
+        return None if self.key and self.key.precaution else self.key
+
+    def adopt(self, key: Key | None) -> None:
+        if key and not self.needed:
+            self.key = key
+
+    def admit(self, outcome: Any) -> None:
+        """Raises `DataError` for what `protect` would refuse, so that only its step fails."""
+        try:
+            self.adopt(self.needed or key_for_marked(self._store, outcome, "its result"))
+        except InputError as error:
+            raise DataError(str(error)) from None
 
     def protect(self, data: bytes) -> bytes:
-        if not self.key and not self._warned and self._holds_secret(data):
-            self.key = key_if_any(self._store, "a step has stored a value that is masked")
+        """Raises `StoreError` rather than let a marked secret by in clear."""
+        try:
+            self.adopt(self.needed or key_for_marked(self._store, data, "what a run would store"))
+        except InputError as error:
+            raise StoreError(str(error)) from None
+        if not self.needed and not self._warned and self._holds_secret(data):
+            self.adopt(key_if_any(self._store, "a step has stored a value that is masked"))
             self._warned = True
         return self.key.encrypt(data) if self.key else data
 
@@ -39,7 +65,7 @@ class Encryption:
         """What another run has encrypted must not be in clear in this one."""
         if not (used := key_of(data, what)):
             return data
-        self.key = self.key or next(iter(given_keys()), used)
+        self.adopt(in_place_of(used))
         return used.decrypt(data, what)
 
     def protect_commit(self, commit: Commit) -> None:
@@ -47,8 +73,8 @@ class Encryption:
         commit.asked = [(name, self.protect(data)) for name, data in commit.asked]
 
     def _holds_secret(self, data: bytes) -> bool:
-        """Such as one from `mark_secret`, of which the program gave no sign."""
-        latest = redaction.unnamed_since(self.since)
+        """One of which the program gave no sign, such as another run's."""
+        latest = redaction.unnamed_since(self._began)
         present = (value for value in latest if value.encode(errors="surrogatepass") in data)
         return not all(map(is_harmless, present))
 
@@ -70,6 +96,16 @@ def key_for(store: Store, reason: str, what: str = "the run") -> Key | None:
     raise InputError(Problem(cause, remedy))
 
 
+def key_for_marked(store: Store, value: Any, what: str) -> Key | None:
+    """None if the value, which may be encoded, has no marked secret. Raises as `key_for` does."""
+    if not (redaction.marked and store.durable):
+        return None
+    data = value if isinstance(value, bytes) else repr(to_json(value)).encode()
+    if not redaction.holds_marked(data):
+        return None
+    return key_for(store, f"{what} holds a value that was given to mark_secret")
+
+
 def key_if_any(store: Store, reason: str) -> Key | None:
     """For a run that is under way, whose work a refusal would lose."""
     try:
@@ -77,6 +113,12 @@ def key_if_any(store: Store, reason: str) -> Key | None:
     except InputError as error:
         _logger.warning("A run goes on unencrypted: %s", error)
         return None
+
+
+def key_in_case(store: Store, reason: str) -> Key | None:
+    """For a run of which it cannot be told yet whether it holds a secret."""
+    key = key_if_any(store, reason)
+    return key and key.as_precaution()
 
 
 def decrypted_records(run_id: str, records: Sequence[bytes]) -> tuple[Sequence[bytes], Key | None]:

@@ -153,7 +153,11 @@ class Journal:
             self.taken += len(self.pending)
             self.pending = []
         if self.encryption.key or self.encryption.since != redaction.moment:
-            self.encryption.protect_commit(commit)
+            try:
+                self.encryption.protect_commit(commit)
+            except StoreError as error:
+                self.break_with(error)
+                return None
         self._in_flight = True
         return commit
 

@@ -9,6 +9,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,21 @@ class MissingKey(StoreError):
 
 
 class Key:
+    precaution = False
+    """Whether the run is encrypted only in case it holds a secret. Its workers then need no key."""
+
     def __init__(self, text: str, origin: str) -> None:
         if len(text) < _SHORTEST:
             cause = f"{origin} holds a key of under {_SHORTEST} characters."
             raise InputError(Problem(cause, f"A key must be too long to guess. {HOW_TO_MAKE}"))
         self._secret = os.fsencode(text)
         self.id = hmac.digest(self._secret, b"id", "sha256")[:4]
+
+    def as_precaution(self) -> "Key":
+        """Its id is another, so that whoever takes the run up can tell."""
+        twin = copy(self)
+        twin.precaution, twin.id = True, hmac.digest(self._secret, b"precaution", "sha256")[:4]
+        return twin
 
     def encrypt(self, data: bytes) -> bytes:
         head = ENCRYPTED + self.id + os.urandom(_NONCE.stop - _SALT.start)
@@ -65,6 +75,8 @@ def key_of(data: bytes, what: str) -> Key | None:
     for key in _known_keys():
         if key.id == data[_ID]:
             return key
+        if (twin := key.as_precaution()).id == data[_ID]:
+            return twin
     raise MissingKey(
         f"{what} is encrypted with the key {data[_ID].hex()}, which is in neither {VARIABLE} nor "
         f"{key_file()}. Add it to {VARIABLE}, from that variable or file where the run began."
@@ -79,6 +91,12 @@ def given_keys() -> list[Key]:
     """The first one encrypts."""
     texts = map(str.strip, os.environ.get(VARIABLE, "").split(","))
     return [Key(text, VARIABLE) for text in texts if text]
+
+
+def in_place_of(used: Key) -> Key:
+    """The key with which to go on from what `used` has encrypted."""
+    key = next(iter(given_keys()), used)
+    return key.as_precaution() if used.precaution else key
 
 
 def own_key() -> Key:

@@ -11,7 +11,7 @@ from agentsandbox.definition import InputSpec, parse_scalar
 from agentsandbox.errors import DataError, InputError, Problem
 from agentsandbox.modules.waits import check_answer, fields_spec
 from agentsandbox.runtime import clock
-from agentsandbox.runtime.encryption import decrypted_records
+from agentsandbox.runtime.encryption import decrypted_records, key_for_marked
 from agentsandbox.runtime.keys import Key, MissingKey, decrypted, key_of
 from agentsandbox.runtime.sealing import seal, unseal
 from agentsandbox.stores import Letter, Store
@@ -156,7 +156,10 @@ async def post_answers(
         raise InputError(*problems)
     # The caller may have held the questions for long, and a run that no process has cannot say no.
     still_open = {question.id: key for question, key in await _open_among(store, answers)}
-    letters = [it.letter(to.run_id, to.id, still_open.get(to.id)) for to, it in messages]
+    letters = []
+    for question, message in messages:
+        key = still_open.get(question.id) or key_for_marked(store, message.values, "the answer")
+        letters.append(message.letter(question.run_id, question.id, key))
     landed = iter(await store.post([letter for letter in letters if letter.id in still_open]))
     return [letter.id in still_open and next(landed) for letter in letters]
 
@@ -188,4 +191,5 @@ async def post_signal(
 ) -> None:
     message = Message("signal", clock.now(), sender(by), storable(values), name, text)
     _, key = decrypted_records(run_id, await store.read(run_id))
+    key = key or key_for_marked(store, message.values, "the signal")
     await store.post([message.letter(run_id, key=key)])

@@ -10,6 +10,7 @@ from agentsandbox.engine.events import Blocked, PastReturn, Started
 from agentsandbox.engine.steps import ENDED, READY, LiveStep
 from agentsandbox.errors import ConfigError, DataError, PermanentError, TemplateError
 from agentsandbox.modules.step import DONE, Meter, Step
+from agentsandbox.observe import redaction
 from agentsandbox.runtime import clock, stalls
 from agentsandbox.runtime.alarms import Alarms
 from agentsandbox.runtime.attempts import Attempt, Outcome
@@ -112,6 +113,8 @@ class Supervisor:
         # A step that blocks the event loop keeps timers from ringing, so the time is checked here.
         if timeout and now > began + timeout and attempt.deadline:
             outcome = Fault.timeout(timeout)
+        if attempt.told:
+            attempt.told._end_text(whole=isinstance(outcome, Outcome))
         with recorder.lock:
             self._finish(attempt)
             if self.deadlines and now >= self.deadlines.soonest:
@@ -122,6 +125,8 @@ class Supervisor:
                 recorder.fail(step, outcome)
                 return
             try:
+                if redaction.marked and recorder.journal:
+                    recorder.journal.encryption.admit([outcome.result, outcome.edits])
                 recorder.succeed(step, outcome)
             except DataError as error:
                 recorder.fail(step, Fault.of(error))

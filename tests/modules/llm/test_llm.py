@@ -223,21 +223,21 @@ async def test_a_call_that_times_out_is_counted(script, asking, spent):
 
 @pytest.mark.parametrize("size", [1, 3, 7])
 async def test_a_secret_is_masked_however_it_is_split(script, asking, size):
-    text = f"sk-x {KEY}{KEY} is sk-"
+    text = f"sk-x is not it. {KEY}{KEY} is, and not sk-"
     model = script(ModelReply([text[n : n + size] for n in range(0, len(text), size)]))
     tokens = await tokens_of(asking(model, api_key=KEY))
-    assert ("".join(tokens), len(tokens) > 2) == ("sk-x ****** is sk-", True)
+    assert ("".join(tokens), len(tokens) > 2) == ("sk-x is not it. ****** is, and not sk-", True)
 
 
 async def test_split_personal_data_is_masked(script, asking, monkeypatch):
     monkeypatch.setenv("AGENTSANDBOX_REDACT_PATTERNS", r"\d{3} \d{4}")
     model = script(ModelReply(["Call 55", "5 01", "99\nor ", "not"]))
-    assert await tokens_of(asking(model)) == ["Call ***\n", "or not"]
+    assert await tokens_of(asking(model)) == ["Call ***\n", "or ", "not"]
 
 
 async def test_the_halves_of_an_emoji_are_joined(script, asking):
     reply = ModelReply(["a\ud83d", "\ude00"])
-    assert await tokens_of(asking(script(reply))) == ["a", "😀"]
+    assert await tokens_of(asking(script(reply))) == ["a😀"]
     assert await asking(script(reply)).run() == {"ask_output": "a😀"}
 
 

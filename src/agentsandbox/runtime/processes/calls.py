@@ -122,6 +122,9 @@ class Services:
     def secret(self, value: str, name: str, folder: str, passing: bool) -> None:
         redaction.remember_secret(value, name, folder, passing)
 
+    def mark(self, value: str) -> None:
+        redaction.mark(value)
+
     def write(self, name: str, text: str) -> None:
         if stream := getattr(sys, name):
             stream.write(text)

@@ -59,6 +59,7 @@ def _serve(parent: Parent) -> None:
     steps.propagate = False
     # The parent stores and shows what a module gives, so it must know each secret first.
     redaction.on_new_secret.append(partial(parent.tell, "secret"))
+    redaction.on_mark.append(partial(parent.tell, "mark"))
     sys.meta_path.insert(0, sources)
     # The parent waits while we exit, and most of that time goes to collecting our own imports.
     gc.freeze()
@@ -130,7 +131,9 @@ def _attempt(parent: Parent, request: Request, runner: asyncio.Runner) -> Outcom
         remedy = "Add it to the config, or have a step before this one write it."
         raise ConfigError(f"{error} {did_you_mean(error.name, source.keys(), remedy)}") from None
     with _in_trace(trace):
-        return _make(call, signature.is_async, context, runner)
+        ending = _make(call, signature.is_async, context, runner)
+    step._end_text(whole=isinstance(ending, Outcome))
+    return ending
 
 
 def _in_trace(trace: Trace | None) -> AbstractContextManager[None]:
@@ -150,7 +153,10 @@ def _make(
     if is_async:
         return runner.run(_awaited(call, context), context=variables)
     # Outside the event loop, as in a thread, so that the module may start one of its own.
-    returned = variables.run(call)
+    try:
+        returned = variables.run(call)
+    except BaseException as error:
+        return Fault.of(error)
     if isawaitable(returned):
         return runner.run(_awaited(lambda: returned, context), context=variables)
     return conclude(returned, context)

@@ -15,7 +15,6 @@ from agentsandbox.modules.builtin.llm.schemas import schema_of
 from agentsandbox.modules.builtin.web.client import excerpt, send
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.usage import Usage
-from agentsandbox.observe.pieces import Pieces
 from agentsandbox.values import to_json
 
 _SAMPLING = ("temperature", "top_p", "seed", "stop", "reasoning_effort")
@@ -48,8 +47,7 @@ async def complete(
     headers = _headers(config, endpoint)
     # A gateway that honours the key would replay a bad reply, if it were the step's own.
     headers["idempotency-key"] = f"{step.key}-{step.attempt}-{len(messages)}"
-    pieces = Pieces(step.emit)
-    reply = Assembly(pieces.add)
+    reply = Assembly(step.emit)
     step.check_budget(endpoint.model, priced=config.prices is not None)
     try:
         await _exchange(endpoint, headers, body, reply, step)
@@ -62,7 +60,6 @@ async def complete(
     finally:
         if reply.began:
             step.spend(usage := _usage(config, endpoint, reply, body, step))
-    pieces.end()
     message = reply.message()
     if not tools and "tool_calls" in message:
         raise PermanentError("the model called a tool, but it was offered none.")
