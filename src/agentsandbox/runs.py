@@ -113,14 +113,14 @@ class Runs(StoredRuns):
         from agentsandbox.checks.settable import refuse_unread
         from agentsandbox.runtime.edits import compile_edit
         from agentsandbox.runtime.inspection.standins import readable
-        from agentsandbox.runtime.redoing import forked
+        from agentsandbox.runtime.redoing import fork_opening, forked
 
         named = new_run_id is not None
         options = Options(None, await self._out_path(run_id, out), wait)
         new_run_id = check_id(new_run_id) if named else new_id()
         history, edit = await read_history(self.store, run_id), _loaded(pipeline)
 
-        def new_history() -> History:
+        def new_history() -> tuple[History, Run]:
             # The journal may need classes that only the new imports now have.
             edited = compile_edit(history, edit) if edit else None
 
@@ -129,11 +129,13 @@ class Runs(StoredRuns):
 
             seen = readable(history)
             path = find_step(seen, step, find_row(seen, row, key))
-            records = forked(history, path, values or {}, text, named, options.out, check)
-            return History(new_run_id, records)
+            opening = fork_opening(history, new_run_id, named, options.out)
+            return forked(history, opening, path, values or {}, text, check, bound=not edit)
 
-        fork = await replayed(self.store, new_history)
-        claimed = await launch.begin_fork(self.store, fork, edit, bool(history.key), budget)
+        fork, run = await replayed(self.store, new_history)
+        claimed = await launch.begin_fork(
+            self.store, fork, None if edit else run, edit, history.key, budget, self.broker
+        )
         return self.in_background(claimed, options)
 
     async def cancel(self, run_id: str) -> RunResult:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from agentsandbox.modules.builtin.agent.calls import arguments_in
+from agentsandbox.modules.builtin.llm import Misfit
 from agentsandbox.modules.builtin.sandbox.probe import obstacle
 from agentsandbox.testing import ToolCall
 
@@ -214,6 +216,23 @@ async def test_python_offers_only_its_code(agent):
     assert list(it.offered["python"]["parameters"]["properties"]) == ["code"]
     assert it.told[0] == "42"
     assert "ZeroDivisionError" in it.told[1]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"properties": {"a": {"pattern": "^(a|a)+$"}}},
+        {"properties": {f"p{number}": {} for number in range(1000)}, "required": ["p0"]},
+    ],
+)
+def test_a_servers_schema_that_is_slow_to_follow_is_left_to_the_server(rules):
+    offer, arguments = (
+        {"remote": "x", "parameters": {"type": "object", **rules}},
+        {"a": "a" * 60 + "!"},
+    )
+    assert arguments_in(json.dumps(arguments), offer) == arguments
+    with pytest.raises(Misfit):
+        arguments_in("[]", offer)
 
 
 async def test_the_tools_of_an_mcp_server(agent):

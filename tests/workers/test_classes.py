@@ -1,5 +1,6 @@
 """A scheduler carries the objects whose classes only its workers have."""
 
+import json
 import sqlite3
 from pathlib import Path
 from typing import Literal
@@ -148,3 +149,21 @@ async def test_a_secret_inside_an_object_goes_by_its_name(url, tmp_path, traffic
     stored = "".join(sqlite3.connect(tmp_path / "runs.db").iterdump())
     assert result["length"] == len(TOKEN)
     assert TOKEN.encode() not in b"".join(traffic) and TOKEN.encode().hex().upper() not in stored
+
+
+async def test_their_data_fits_typed_inputs_and_tables(url, tmp_path):
+    types = {"mood": "str", "level": "int", "verdict": "dict", "words": "list[str]"}
+    inner = {
+        "inputs": types,
+        "modules": [{"id": "s", "type": "set", "config": {"m": "{{ mood }}"}}],
+    }
+    nested = {
+        "type": "pipeline",
+        "input": "{{ all }}",
+        "config": {"definition": inner, "allow": ["set"]},
+    }
+    async with Orchestrator(chain({"type": "make_all"}, nested), "memory://", url) as orchestrator:
+        for suffix in ("csv", "xlsx", "jsonl"):
+            [row] = await orchestrator.run_each([{"id": 1}], out=tmp_path / f"out.{suffix}")
+    assert row["m"] == json.loads((tmp_path / "out.jsonl").read_text())["m"] == "glad"
+    assert "1/3" in (tmp_path / "out.csv").read_text()

@@ -1,10 +1,11 @@
-"""An agent's tools. Its scheduler imports them too, to describe them to the model."""
+"""An agent's tools. A scheduler may have them too, but need not."""
 
+import os
 from pathlib import Path
 
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
-from agentsandbox import module
+from agentsandbox import Template, module
 
 
 @module
@@ -17,3 +18,18 @@ def refund(order: str, token: SecretStr, note: str, limit: int = 5) -> str:
 def read_note(file: Path) -> str:
     """Read a note."""
     return file.read_text()
+
+
+class Address(BaseModel):
+    city: str
+
+
+@module("v2.ship" if os.environ.get("WITH_V2") else "v1.ship")
+def ship(to: Address, input_data: int, query: Template) -> dict:
+    """Send a parcel.
+
+    Args:
+        to: Where it goes.
+    """
+    sent = f"{input_data} to {to.city}{' anew' * bool(os.environ.get('WITH_V2'))}"
+    return {"sent": sent, "parts": query.parts, "routed_to": "nowhere"}

@@ -42,8 +42,8 @@ def _tool(walk: Walk, outer: Reader, tool: Tool) -> None:
         calls.read_config(reader, node.binding.signature)
     if tool.kind == "pipeline" and (plan := walk.nested.plan_of(node)):
         walk.apart[plan] = [*walk.apart.get(plan, ()), *(node.spec.input or ())]
-    # The parameters of an MCP server's tools are not known yet.
-    if tool.kind != "mcp":
+    # The parameters of an MCP server's tools are not known yet, nor those that a worker describes.
+    if tool.kind != "mcp" and ("pending" not in tool.offer or "listed" in tool.offer):
         asking = _with(outer, list(tool.offer["parameters"]["properties"])).perhaps()
         asking.template(("approve",), compile_condition(tool.approve))
         asking.value(("ask",), tool.ask)

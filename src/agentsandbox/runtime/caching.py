@@ -41,7 +41,7 @@ async def recall_or_make(
             if clock.now() - made_at < seconds:
                 if journal:
                     # What another run has encrypted must not be in clear in this one.
-                    journal.encryption.key = journal.encryption.key or used
+                    journal.encryption.adopt(used)
                 return Outcome(*parts)
     outcome = await make()
     if isinstance(outcome, Outcome) and not attempt.over and type(outcome.result) is not Wait:

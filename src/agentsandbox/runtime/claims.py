@@ -8,10 +8,10 @@ from functools import partial
 from agentsandbox.engine.events import Cancelled
 from agentsandbox.errors import InputError, Problem, StoreError, did_you_mean
 from agentsandbox.runtime import clock
-from agentsandbox.runtime.encryption import key_for, key_if_any
+from agentsandbox.runtime.encryption import key_for, key_if_any, key_in_case
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.journal import Journal
-from agentsandbox.runtime.keys import Key, given_keys
+from agentsandbox.runtime.keys import Key, in_place_of
 from agentsandbox.runtime.library import digest_of
 from agentsandbox.runtime.records import pack_events
 from agentsandbox.runtime.replaying import replayed
@@ -59,14 +59,18 @@ async def claim(store: Store, info: RunInfo, revive: Revive) -> Claim:
 
 
 def _key_to_go_on(store: Store, history: History, run: Run) -> Key | None:
-    if history.key:
-        return next(iter(given_keys()), history.key)
+    key, library = history.key and in_place_of(history.key), run.shared
     # A run that is only being cancelled is bound to no module.
-    if not run.shared.main.plan.root.binding or not (reason := run.shared.exposure):
-        return None
+    if (key and not key.precaution) or not library.main.plan.root.binding:
+        return key
+    if not (reason := library.exposure) and (key or not library.absent):
+        return key
+    edited = digest_of(history.sources) != library.digest
+    if not reason:
+        reason = "the edit may hand a secret to a module that only workers have"
+        return key_in_case(store, reason) if edited else None
     # Unless an edit brings the secret, an earlier release began the run, and it must go on.
-    edited = digest_of(history.sources) != run.shared.digest
-    return key_for(store, reason) if edited else key_if_any(store, reason)
+    return key_for(store, reason) if edited else key_if_any(store, reason) or key
 
 
 async def cancel_unread(store: Store, run_id: str) -> RunInfo:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentsandbox.definition import Definition
 from agentsandbox.engine.events import Retried
@@ -13,11 +13,15 @@ from agentsandbox.runtime.claims import Claim, claim, read_history
 from agentsandbox.runtime.encryption import key_for
 from agentsandbox.runtime.history import History, replay
 from agentsandbox.runtime.journal import Journal
+from agentsandbox.runtime.keys import Key, in_place_of
 from agentsandbox.runtime.library import Library, digest_of
 from agentsandbox.runtime.records import Revision, pack_events, pack_revision
 from agentsandbox.runtime.replaying import replayed
 from agentsandbox.runtime.run import Run
 from agentsandbox.stores import FINISHED, Lease, RunInfo, Store
+
+if TYPE_CHECKING:
+    from agentsandbox.runtime.remote import Fleet
 
 NewBudget = Mapping[str, Any] | None
 
@@ -83,7 +87,7 @@ async def retry(
         if edit:
             compile_edit(history, edit)
         new = edit or edited_in_place(history, Library.restore(history.sources, bound=False))
-        void = unhandled_failures(replay(history, bound=False))
+        void = unhandled_failures(history)
         retried = Retried("", clock.now(), [path for path, _ in void])
         added = [pack_revision(Revision(list(map(list, void)))), pack_events([retried])]
         return _revive(history, added, None, new, budget)
@@ -94,14 +98,25 @@ async def retry(
 
 
 async def begin_fork(
-    store: Store, history: History, edit: Definition | None, encrypted: bool, budget: NewBudget
+    store: Store,
+    history: History,
+    made: Run | None,
+    edit: Definition | None,
+    used: Key | None,
+    budget: NewBudget,
+    fleet: "Fleet | None",
 ) -> Claim:
-    """`history` is the new run's, and `encrypted` says whether the one that it comes from is."""
+    """`history` is the new run's, and `used` is the key of the one that it comes from.
+
+    `made` is what replaying that history would give, if it is at hand.
+    """
     if await store.runs(run_id=history.run_id):
         raise InputError(Problem(f'run "{history.run_id}" exists already.', "Choose another id."))
-    run, added = await replayed(store, lambda: _revive(history, [], None, edit, budget))
+    run, added = await replayed(store, lambda: _revive(history, [], None, edit, budget, made))
+    run.fleet, encrypted = fleet, used and not used.precaution
     exposure = "the run that is forked is encrypted" if encrypted else run.shared.exposure
-    journal = await _create(store, run, [*history.records, *added], True, exposure)
+    inherited = used and in_place_of(used)
+    journal = await _create(store, run, [*history.records, *added], True, exposure, inherited)
     return Claim(run, journal, resumed=True, forked=True)
 
 
@@ -129,8 +144,9 @@ def _revive(
     known: Library | None,
     edit: Definition | None,
     budget: NewBudget,
+    made: Run | None = None,
 ) -> tuple[Run, list[bytes]]:
-    run, records = _revised(history, added, known, edit)
+    run, records = _revised(history, added, known, edit, made)
     refusal = run.ledger and run.ledger.refusal
     if run.machine.ending or not (budget or refusal):
         return run, records
@@ -143,7 +159,11 @@ def _revive(
 
 
 def _revised(
-    history: History, added: list[bytes], known: Library | None, edit: Definition | None
+    history: History,
+    added: list[bytes],
+    known: Library | None,
+    edit: Definition | None,
+    made: Run | None = None,
 ) -> tuple[Run, list[bytes]]:
     def revised() -> History:
         return History(history.run_id, [*history.records, *added]) if added else history
@@ -153,7 +173,7 @@ def _revised(
 
         known = compile_edit(history, edit)
         added = [*added, *revision_for(revised(), known)]
-    run = replay(revised(), known)
+    run = made or replay(revised(), known)
     if "code" in history.sources[""] and not edit:
         added = [*added, *_change_of_code(history.sources, run.shared.sources)]
     return run, added
@@ -165,9 +185,18 @@ def _change_of_code(had: Mapping[str, Any], has: Mapping[str, Any]) -> list[byte
 
 
 async def _create(
-    store: Store, run: Run, records: Sequence[bytes], keep: bool, exposure: str | None
+    store: Store,
+    run: Run,
+    records: Sequence[bytes],
+    keep: bool,
+    exposure: str | None,
+    key: Key | None = None,
 ) -> Journal:
-    journal = Journal(store, Lease(run.id), key_for(store, exposure) if exposure else None)
+    if exposure:
+        key = key_for(store, exposure)
+    elif run.fleet and store.durable and run.shared.absent:
+        key = (await run.fleet.foresee(run.shared)).key_in(store) or key
+    journal = Journal(store, Lease(run.id), key)
     journal.next.create, journal.next.records = (run.name, run.fingerprint), records
     if keep:
         try:

@@ -122,6 +122,20 @@ class Library:
         return any(node.binding and node.binding.run_in == "worker" for node in self._nodes())
 
     @cached_property
+    def absent(self) -> list[tuple[str, Node]]:
+        """The nodes whose code only workers have, each with its name."""
+        if not self.uses_workers:
+            return []
+        from agentsandbox.runtime.remote import is_absent
+
+        return [
+            (node.name_in(plan.definition), node)
+            for plan in self.all_plans
+            for node in plan.nodes
+            if node.binding.signature and is_absent(node.binding.signature)
+        ]
+
+    @cached_property
     def exposure(self) -> str | None:
         """Why its runs must be encrypted, if they must."""
         return exposure(self.all_plans)

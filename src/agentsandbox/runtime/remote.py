@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from agentsandbox.definition import Definition
 from agentsandbox.engine.graph import Node
@@ -13,11 +13,15 @@ from agentsandbox.modules.registry import ModuleType
 from agentsandbox.modules.signatures import ENGINE_KEYS, Signature, signature_of
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.waits import Wait
+from agentsandbox.runtime.encryption import key_for, key_in_case
+from agentsandbox.runtime.keys import Key
+from agentsandbox.stores import Store
 
 if TYPE_CHECKING:
     from agentsandbox.runtime.attempts import Attempt, Outcome
     from agentsandbox.runtime.driver import Driver
     from agentsandbox.runtime.failures import Fault
+    from agentsandbox.runtime.library import Library
 
 BROKER_VARIABLE = "AGENTSANDBOX_BROKER"
 NO_BROKER = Problem(
@@ -26,11 +30,33 @@ NO_BROKER = Problem(
 )
 
 
+DESCRIBING = ("agent.offer", "agent.describe")
+"""The steps of an agent's own that run where the tool that they describe does."""
+
+
+class Foresight(NamedTuple):
+    """What workers have announced about the secrets of a run that is to begin."""
+
+    exposure: str | None
+    """Why it must be encrypted, if it must."""
+    unknown: str | None
+    """A type that no worker has now."""
+
+    def key_in(self, store: Store) -> Key | None:
+        if self.exposure:
+            return key_for(store, self.exposure)
+        if self.unknown:
+            return key_in_case(store, f'no worker has "{self.unknown}", which may take a secret')
+        return None
+
+
 class Fleet(Protocol):
     """The workers behind a broker."""
 
     async def check(self) -> None:
         """Raises if the broker has never been reached, and cannot be now."""
+
+    async def foresee(self, library: "Library") -> Foresight: ...
 
     def attempt(
         self, attempt: "Attempt", about: Step, driver: "Driver"
@@ -51,12 +77,16 @@ class Remote:
     """In a pipeline that a server confines, all that it may reach."""
     source: bytes = b""
     """All of it, encoded for the first attempt and kept for the others."""
+    tool: Node | None = None
+    """For a step that describes an agent's tool: that tool, whose workers take the step."""
 
 
 def bind_remote(node: Node, definition: Definition, declared: frozenset[str]) -> None:
     binding, place = node.binding, (*node.where, "config")
     signature = binding.signature
-    if signature.module.builtin and (signature.waits or signature.module.name.startswith("agent")):
+    name = signature.module.name
+    steers = name.startswith("agent") and name not in DESCRIBING
+    if signature.module.builtin and (signature.waits or steers):
         # They only wait or steer, which is the run's own business.
         binding.run_in = "inline" if signature.is_async else "thread"
         return

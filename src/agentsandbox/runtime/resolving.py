@@ -49,7 +49,7 @@ def resolve_types(
                 continue
             cause, remedy = 'which is not in "allow".', f"Use only: {', '.join(sorted(allow))}."
         except KeyError:
-            if not own and _only_on_workers(definition, name):
+            if _only_on_workers(definition, name):
                 from agentsandbox.runtime.remote import absent_signature
 
                 signatures[name] = absent_signature(wanted)

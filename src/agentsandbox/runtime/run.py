@@ -19,6 +19,7 @@ from agentsandbox.values import encode
 
 if TYPE_CHECKING:
     from agentsandbox.runtime.ledger import Ledger
+    from agentsandbox.runtime.remote import Fleet
 
 MAX_ID_LENGTH = 200
 
@@ -32,7 +33,7 @@ class Run:
     input: dict[str, Any]
     rows: Rows | None = None
     batch: dict[str, Any] | None = None
-    """A batch's `count`, `columns`, `key`, `out`, `limited` and, if it has a file, `source`."""
+    """A batch's `count`, `columns`, `key`, `out`, `limited`, and any `source` or `date_order`."""
     library: Library = field(init=False)
     machine: Machine = field(init=False)
     heard: set[str] = field(default_factory=set)
@@ -42,6 +43,8 @@ class Run:
     """Its trace, if that cannot be derived from its id."""
     ledger: "Ledger | None" = field(default=None, init=False)
     """None until a step has to do with a budget."""
+    fleet: "Fleet | None" = field(default=None, init=False)
+    """For a new run: whom to ask which secrets the modules of workers take."""
 
     def __post_init__(self) -> None:
         main, self._era = self.shared.main.plan, current_era()
@@ -60,6 +63,8 @@ class Run:
         given = hashlib.sha256(encode(_in_order(self.input)))
         for chunk in () if self.rows is None else (b"rows", *self.rows.chunks):
             given.update(chunk)
+        if self.rows and self.rows.date_order:
+            given.update(self.rows.date_order.encode())
         return f"{self.shared.digest[:12].hex()}-{given.digest()[:12].hex()}"
 
     def opening_records(self) -> list[bytes]:

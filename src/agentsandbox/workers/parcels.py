@@ -61,8 +61,8 @@ def _opened(parcel: bytes) -> bytes:
 
 def pack_ending(ending: Outcome | Fault, key: Key | None) -> bytes:
     if isinstance(ending, Outcome):
-        parts = [ending.result, list(map(list, ending.edits)), ending.read, ending.target]
-        return pack([[True, *map(carried, parts)]], key)
+        parts = [ending.result, list(map(list, ending.edits)), [*ending.read], ending.target]
+        return pack([carried([True, *parts])], key)
     about = [ending.type, ending.message, list(ending.classes), ending.permanent, ending.timed_out]
     return pack([[False, *about, ending.trace(), float(ending.retry_after)]], key)
 

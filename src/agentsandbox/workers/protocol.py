@@ -22,7 +22,7 @@ Any message may be lost. Each is a list, whose first item names the receiver's `
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
-VERSION: Final = 2
+VERSION: Final = 3
 
 WORKERS: Final = "workers"
 SCHEDULERS: Final = "schedulers"
@@ -72,6 +72,8 @@ class Order(NamedTuple):
     keys: bytes | str | None
     needed: list[str]
     """The values that are sure to be read."""
+    describes: str | None
+    """The step of an agent's own that is to describe the type to a model, in place of a call."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,7 @@ Fault = tuple[Any, str]
 """A path in the data, and what is wrong there."""
 
 _SECONDS, _SECONDS_PER_CHARACTER = 0.5, 1e-5
+_GLANCE_SECONDS = 0.02
 _LARGEST = 1_000_000
 _deadline: ContextVar[float] = ContextVar("deadline")
 
@@ -47,14 +48,18 @@ class Checker:
             format_checker=kind.FORMAT_CHECKER,
         )
 
-    def faults(self, data: Any, size: int, most: int) -> list[Fault]:
-        """`size` is that of the data as text. Raises `ConfigError` if the schema is at fault."""
-        _deadline.set(time.thread_time() + _SECONDS + size * _SECONDS_PER_CHARACTER)
+    def faults(self, data: Any, size: int, most: int, glance: bool = False) -> list[Fault]:
+        """`size` is that of the data as text. Raises `ConfigError` if the schema is at fault.
+
+        A `glance` is for data that is checked again elsewhere: it gives up soon, with no fault.
+        """
+        seconds = _GLANCE_SECONDS if glance else _SECONDS + size * _SECONDS_PER_CHARACTER
+        _deadline.set(time.thread_time() + seconds)
         try:
             errors = islice(self._validator.iter_errors(data), most)
             return [(error.absolute_path, error.message) for error in errors]
         except TimeoutError:
-            return [((), "checking it against the schema took too long")]
+            return [] if glance else [((), "checking it against the schema took too long")]
         except Unresolvable as error:
             raise ConfigError(f'in its schema, the $ref "{error.ref}" leads nowhere.') from None
         except regex.error as error:

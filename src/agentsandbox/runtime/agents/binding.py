@@ -1,8 +1,8 @@
 """Binds a generated pipeline. It goes by the stored definition alone, never by the user's."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from agentsandbox.definition import Definition
@@ -13,13 +13,16 @@ from agentsandbox.modules.builtin.agent.calls import Call, Offer, as_text, liste
 from agentsandbox.modules.builtin.agent.keys import CALL, MESSAGES, OBJECTION, OFFERS, REPAIRS
 from agentsandbox.modules.signatures import Signature
 from agentsandbox.runtime.agents.layout import TOOLS
+from agentsandbox.runtime.agents.pending import outline_of
 from agentsandbox.runtime.agents.tools import Tool
 from agentsandbox.runtime.agents.turns import Turns
 from agentsandbox.runtime.agents.viewing import OMITTED, InnerBinding, Outside
 from agentsandbox.runtime.binder import Binder
 from agentsandbox.runtime.failures import Fault
+from agentsandbox.runtime.remote import DESCRIBING
 from agentsandbox.runtime.rendering import Render
-from agentsandbox.templates import Template, compile_condition, compile_value
+from agentsandbox.runtime.resolving import walk
+from agentsandbox.templates import compile_condition, compile_value
 
 
 def first_context() -> dict[str, Any]:
@@ -42,13 +45,22 @@ class AgentBinder(Binder):
         self._turns = Turns({offer["name"]: offer for offer in fixed})
         self._conditions: dict[str, Render] = {}
         self._questions: dict[str, Render] = {}
+        specs = (spec for spec, _ in walk(definition.spec.modules))
+        self._specs = {spec.id: spec for spec in specs if spec.on_error}
+        self._describing: dict[str, InnerBinding] = {}
+        """For each tool on workers that a step describes, that step's binding."""
 
     def bind_root(self, node: Node) -> None:
         super().bind_root(node)
         node.binding.closing = self._answer
 
     def bind(self, node: Node, signature: Signature | None) -> None:
+        about = node.id.rpartition(".")[0] if node.spec.type in DESCRIBING else ""
+        if on_workers := about and self._specs[about].run_in == "worker":
+            node.policy = replace(node.policy, run_in="worker")
         self._bind_anew(node, signature)
+        if on_workers:
+            self._describing[about] = node.binding
         binding: InnerBinding = node.binding
         binding.varies = True
         if tool := self._tool_at(node):
@@ -74,6 +86,10 @@ class AgentBinder(Binder):
                 binding.items = turns.calls  # type: ignore[assignment]
             case "agent.offer":
                 binding.supply = partial(self._for_listing, node.id.removesuffix(".list"))
+            case "agent.describe":
+                about = node.id.removesuffix(".describe")
+                outline = outline_of(self._tools[about], self._specs[about])
+                binding.supply = lambda step: {"outline": outline}
             case "agent.model":
                 turns.model, binding.supply = binding, self._for_model
             case "agent.next":
@@ -96,13 +112,15 @@ class AgentBinder(Binder):
     def _bind_tool(self, node: Node, tool: Tool) -> None:
         binding: InnerBinding = node.binding
         binding.merge, binding.apart = False, tool.kind in ("pipeline", "plan")
+        if (describing := self._describing.get(node.id)) and describing.remote:
+            describing.remote.tool = node
         binding.checked = tool.kind == "plan"
         binding.front = lambda step: _named(tool, step.get(CALL))
         if tool.kind == "module":
-            binding.supply = partial(_arguments_for, tool, binding)
+            binding.supply = lambda step: _passed(self._described(tool, step), step.get(CALL))
         elif tool.kind == "mcp":
-            binding.supply = partial(self._for_server, binding)
-        binding.input = partial(_input, tool, binding, binding.input)
+            binding.supply = self._for_server
+        binding.input = partial(self._input, tool, binding, binding.input)
         if tool.approve is not False:
             self._conditions[node.id] = self._aside(
                 node, "approve", compile_condition, tool.approve
@@ -156,10 +174,23 @@ class AgentBinder(Binder):
         taken = list(self._turns.offers(step))
         return {"tool": "any", "node": node, "only": self._tools[node].only, "taken": taken}
 
-    def _for_server(self, binding: InnerBinding, step: LiveStep) -> dict[str, Any]:
-        fixed = binding.setting("arguments", step)
-        arguments = {**step.get(CALL)["arguments"], **fixed}
-        return {"tool": self._offer(step)["remote"], "arguments": arguments}
+    def _for_server(self, step: LiveStep) -> dict[str, Any]:
+        return {"tool": self._offer(step)["remote"], "arguments": step.get(CALL)["arguments"]}
+
+    def _input(self, tool: Tool, binding: InnerBinding, written: Render | None, step: Any) -> Any:
+        fixed = written(binding.seen(step)) if written else None
+        if tool.kind == "pipeline":
+            return _passed(tool, step.get(CALL)) | (fixed or {})
+        name = self._described(tool, step).input
+        return step.get(CALL)["arguments"].get(name) if name else fixed
+
+    def _described(self, tool: Tool, step: LiveStep) -> Tool:
+        if "pending" not in tool.offer:
+            return tool
+        if "passed" in (offer := self._offer(step)):
+            return replace(tool, passed=offer["passed"], input=offer["input"])
+        # In a test no worker is asked, and its mock takes any arguments.
+        return tool if tool.named else replace(tool, passed=list(step.get(CALL)["arguments"]))
 
     def _answer(self, agent: Nest) -> Any:
         assert agent.inner
@@ -182,27 +213,6 @@ def _passed(tool: Tool, call: Call) -> dict[str, Any]:
     """An optional parameter with no value is left to the default of whatever takes it."""
     values, given = _values(tool, call), call["arguments"]
     return {it: values[it] for it in tool.passed if it in given or values.get(it) is not None}
-
-
-def _arguments_for(tool: Tool, binding: InnerBinding, step: LiveStep) -> dict[str, Any]:
-    assert binding.signature
-    arguments = _passed(tool, step.get(CALL))
-    for name, value in arguments.items():
-        if not (field := binding.signature.fields.get(name)) or value is None:
-            continue
-        if Template in field.classes and not binding.signature.module.builtin:
-            # Only the pipeline's author writes the parts that are not escaped.
-            arguments[name] = Template(("", ""), (value,))
-        elif field.is_path and isinstance(value, str | Path) and not binding.remote:
-            arguments[name] = binding.folder / value
-    return arguments
-
-
-def _input(tool: Tool, binding: InnerBinding, written: Render | None, step: LiveStep) -> Any:
-    fixed = written(binding.seen(step)) if written else None
-    if tool.kind == "pipeline":
-        return _passed(tool, step.get(CALL)) | (fixed or {})
-    return step.get(CALL)["arguments"].get(tool.input) if tool.input else fixed
 
 
 def _for_failure(step: LiveStep) -> dict[str, Any]:

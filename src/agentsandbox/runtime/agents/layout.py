@@ -94,7 +94,8 @@ class _Layout:
             where = (*self._where, "tools", position)
             try:
                 entry = Entry.read(self._outer, self._node.id, where, written)
-                tool, config = self._toolmaker.make(entry)
+                run_in = entry.written.get("run_in", self._defaults.get("run_in"))
+                tool, config = self._toolmaker.make(entry, run_in == "worker")
                 if tool.offer["name"] in tools:
                     cause = f'is not the only one called "{tool.offer["name"]}".'
                     raise entry.refusal((), cause, 'Give each its own "name".')
@@ -133,6 +134,7 @@ class _Layout:
         # The tools of several servers are named in order, so they are listed in order.
         opening = [self._from(_own("begin", config=_part(config, (*_OPENING, "schema"))), whole)]
         opening += [self._offer(node) for tool, node in tools if tool.kind == "mcp"]
+        opening += [self._describe(node) for tool, node in tools if "pending" in tool.offer]
         for node, following in zip(opening, [*opening[1:], {"id": "model"}], strict=True):
             node["next"] = following["id"]
         ways = [
@@ -147,6 +149,10 @@ class _Layout:
     def _offer(self, tool: Written) -> Written:
         node = _own("offer", config=tool["config"]) | _part(tool, ("retry", "timeout"))
         return self._from(node | {"id": f"{tool['id']}.list"}, *self._origins[id(tool)])
+
+    def _describe(self, tool: Written) -> Written:
+        node = _own("describe") | {"id": f"{tool['id']}.describe"}
+        return self._from(node, *self._origins[id(tool)])
 
     def _model(self, goes_on: bool) -> Written:
         settings, where = self._config.get("each_turn") or {}, (*self._where, "each_turn")

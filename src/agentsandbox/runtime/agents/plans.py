@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from agentsandbox.errors import PipelineError, Problem
-from agentsandbox.modules.registry import ModuleRegistry
+from agentsandbox.modules.registry import ModuleRegistry, without_version
 from agentsandbox.runtime.agents.entries import Entry
 
 # What these run is held to `allow` too, so their own config guards nothing.
@@ -56,4 +56,4 @@ def _bare(name: str) -> str:
     try:
         return ModuleRegistry.resolve(name).bare_name
     except KeyError:
-        return name
+        return without_version(name)

@@ -13,9 +13,10 @@ from agentsandbox.modules.builtin.agent.calls import Offer
 from agentsandbox.modules.builtin.agent.describing import documentation, of_inputs, of_parameters
 from agentsandbox.modules.builtin.agent.steps import tool_name
 from agentsandbox.modules.parameters import Parameter
-from agentsandbox.modules.registry import ModuleRegistry
+from agentsandbox.modules.registry import ModuleRegistry, without_version
 from agentsandbox.modules.signatures import Signature, signature_of
 from agentsandbox.runtime.agents.entries import Entry
+from agentsandbox.runtime.remote import absent_signature, is_absent
 from agentsandbox.runtime.secret_fields import holds_secrets
 from agentsandbox.templates import compile_value
 from agentsandbox.values import to_json
@@ -65,10 +66,11 @@ class Toolmaker:
     nested: Callable[[Mapping[str, Any]], Definition]
     """Loads the pipeline that a config names."""
 
-    def make(self, entry: Entry) -> tuple[Tool, dict[str, Any]]:
+    def make(self, entry: Entry, on_workers: bool) -> tuple[Tool, dict[str, Any]]:
         """The tool, and the config of its node. Raises `PipelineError`."""
-        signature, config = self._signature(entry, entry.type), entry.config
-        builtin = signature.module.name if signature.module.builtin else ""
+        signature, config = self._signature(entry, entry.type, on_workers), entry.config
+        absent = is_absent(signature)
+        builtin = signature.module.name if signature.module.builtin and not absent else ""
         if builtin in ("router", "set"):
             raise entry.refusal(("type",), "only steers a pipeline.", "Put it in a pipeline.")
         if "only" in entry.written and builtin != "mcp_tool":
@@ -80,20 +82,22 @@ class Toolmaker:
         elif builtin == "mcp_tool":
             tool = _mcp(entry, config)
         else:
-            tool = _module(entry, signature)
+            tool = _pending(entry) if absent else module_tool(entry, signature)
         written, offer = entry.written, tool.offer
         offer["name"] = offer["node"] = written.get("name") or tool_name(offer["name"])
         offer["description"] = written.get("description", offer["description"])
         asking = {key: written[key] for key in ("approve", "ask", "expires") if key in written}
         return replace(tool, **asking), config
 
-    def _signature(self, entry: Entry, name: str) -> Signature:
+    def _signature(self, entry: Entry, name: str, on_workers: bool = False) -> Signature:
         if self.allow is not None and name not in self.allow:
             remedy = f"Use only: {', '.join(sorted(self.allow))}."
             raise entry.refusal(("type",), f'uses "{name}", which is not in "allow".', remedy)
         try:
             return signature_of(ModuleRegistry.resolve(self.versions.get(name, name)))
         except KeyError:
+            if on_workers:
+                return absent_signature(name)
             advice = 'List the file that registers it under "imports"; see `agentsandbox modules`.'
             remedy = did_you_mean(name, ModuleRegistry.names(), advice)
             raise entry.refusal(
@@ -158,7 +162,18 @@ def _mcp(entry: Entry, config: dict[str, Any]) -> Tool:
     return Tool(_offer("mcp", "", {}), "mcp", ["tool"], only=only)
 
 
-def _module(entry: Entry, signature: Signature) -> Tool:
+def _pending(entry: Entry) -> Tool:
+    """All that can be told of a module without its code."""
+    name = without_version(entry.type)
+    if "parameters" in entry.written:
+        tool = _listing(entry, name, "", entry.listed, ())
+    else:
+        tool = Tool(_offer(name, "", {"type": "object", "properties": {}}))
+    tool.offer["pending"] = True
+    return tool
+
+
+def module_tool(entry: Entry, signature: Signature) -> Tool:
     module, (about, notes) = signature.module, documentation(signature)
     free = {name: it for name, it in signature.fields.items() if name not in entry.config}
     required = [name for name in free if free[name].required]

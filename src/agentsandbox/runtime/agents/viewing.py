@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.runtime.bindings import Binding, GuardedBinding
 from agentsandbox.runtime.rendering import Viewer
+from agentsandbox.templates import Template
 
 
 class Outside:
@@ -49,6 +51,25 @@ def nothing(step: LiveStep) -> dict[str, Any]:
     return {}
 
 
+def with_supplied(
+    binding: Binding, config: Mapping[str, Any], supplied: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Adds data, such as a model's arguments, in the process that has rendered the config."""
+    signature, config = binding.signature, dict(config)
+    for name, value in supplied.items():
+        if signature and (field := signature.fields.get(name)) and value is not None:
+            module = signature.module
+            if module.builtin and (module.name, name) == ("mcp_tool", "arguments"):
+                value = value | field.fit(config.get(name, {}))
+            elif Template in field.classes and not module.builtin:
+                # Only the pipeline's author writes the parts that are not escaped.
+                value = Template(("", ""), (value,))
+            elif isinstance(value, str | Path) and field.is_path:
+                value = binding.folder / value
+        config[name] = value
+    return config
+
+
 @dataclass(slots=True)
 class InnerBinding(GuardedBinding):
     front: Callable[[Any], Mapping[str, Any]] = nothing
@@ -63,7 +84,7 @@ class InnerBinding(GuardedBinding):
         return Binding.rendered_config(self, self.seen(step)) if self.templates else self.config
 
     def rendered_config(self, viewer: Viewer) -> dict[str, Any]:
-        config = {**self.written_config(viewer), **self.supply(viewer)}
+        config = with_supplied(self, self.written_config(viewer), self.supply(viewer))
         config = _Complete(config) if self.signature and self.signature.parameters else config
         return self.guarded(config, viewer)
 

@@ -10,6 +10,7 @@ from agentsandbox.engine.writes import MISSING
 from agentsandbox.errors import ConfigError, NotYet
 from agentsandbox.modules.step import Step
 from agentsandbox.runtime import clock
+from agentsandbox.runtime.agents.viewing import InnerBinding
 from agentsandbox.runtime.attempts import Attempt, Outcome
 from agentsandbox.runtime.caching import recall_or_make
 from agentsandbox.runtime.failures import Fault
@@ -64,6 +65,7 @@ async def _rejoin(dispatcher: Dispatcher, call: Call) -> Outcome | Fault | None:
 async def _offer(dispatcher: Dispatcher, call: Call) -> Offer:
     """A run keeps the version that it first used."""
     node, machine = call.attempt.step.node, call.driver.machine
+    node = node.binding.remote.tool or node
     signature, name = node.binding.signature, node.spec.type or ""
     while True:
         call.type = wanted = machine.versions.get(name, signature.module.name)
@@ -90,9 +92,9 @@ def _read(call: Call, result: list[Any] | None) -> Outcome | Fault:
     parcel, merge, parameters, spendings = result
     for spending in spendings:
         call.spend(*spending)
-    if (journal := call.driver.recorder.journal) and (key := call.cipher or key_in(parcel)):
+    if journal := call.driver.recorder.journal:
         # What could not cross the broker in clear must not be stored so either.
-        journal.encryption.key = journal.encryption.key or key
+        journal.encryption.adopt(call.cipher or key_in(parcel))
     _bind(call.attempt.step, merge, parameters)
     return unpack_ending(parcel)
 
@@ -100,7 +102,7 @@ def _read(call: Call, result: list[Any] | None) -> Outcome | Fault:
 def _bind(step: LiveStep, merge: bool, parameters: list[str] | None = None) -> None:
     """What the recorder is about to look at, and only the worker knew."""
     binding = step.node.binding
-    if not is_absent(binding.signature):
+    if not is_absent(binding.signature) or isinstance(binding, InnerBinding):
         return
     binding.merge = merge
     if new := [name for name in parameters or () if name not in binding.reads]:

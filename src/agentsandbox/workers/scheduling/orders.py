@@ -1,10 +1,8 @@
 """Puts what an attempt needs into an order. Its templates are rendered on the worker."""
 
 import hashlib
-import re
 from collections import OrderedDict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +14,10 @@ from agentsandbox.runtime.inputs import input_of, unrendered_input
 from agentsandbox.runtime.keys import Key
 from agentsandbox.runtime.remote import Remote
 from agentsandbox.runtime.rendering import Viewer
-from agentsandbox.runtime.secret_fields import is_harmless
 from agentsandbox.values import encode
 from agentsandbox.workers.parcels import transit_key
 from agentsandbox.workers.protocol import Offer, Order
+from agentsandbox.workers.scheduling.secrecy import exposes
 
 if TYPE_CHECKING:
     from agentsandbox.workers.scheduling.calls import Call
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
 LARGE_BYTES = 32 << 10
 _MOST_KEPT_BYTES = 64 << 20
 _MOST_KEYS_UNASKED = 256
-_VARIABLE = re.compile(r"\{\{\s*(?:env|secrets)(?:\.\w+|\[[^]]*\]|\.get\([^,)]*\))\s*\}\}")
 
 
 class LargeValues:
@@ -104,6 +101,8 @@ def _values(viewer: Viewer, names: Iterable[str]) -> dict[str, Any]:
 def order_for(call: "Call", offer: Offer) -> list[Any]:
     """Call it with the recorder's lock."""
     step, about, send = call.attempt.step, call.about, call.parcel
+    if describes := step.node.binding.remote.tool:
+        offer = _uncalled(offer, step)
     arguments, call.cipher = arguments_of(step, offer), call.cipher or _cipher_for(call, offer)
     values, keys = arguments.values, None
     if offer.is_class:
@@ -123,8 +122,15 @@ def order_for(call: "Call", offer: Offer) -> list[Any]:
         {key: None if value is MISSING else send(value) for key, value in values.items()},
         keys,
         list(arguments.values),
+        step.node.spec.type if describes else None,
     )
     return list(order)
+
+
+def _uncalled(offer: Offer, step: LiveStep) -> Offer:
+    """A module that is only described is given nothing but that step's config."""
+    secret = [name for name in offer.secret if name in step.node.spec.config]
+    return offer._replace(secret=secret, reads=None, is_class=False, takes_input=False)
 
 
 def _source_of(step: LiveStep) -> bytes:
@@ -140,31 +146,6 @@ def _source_of(step: LiveStep) -> bytes:
 
 def _cipher_for(call: "Call", offer: Offer) -> Key | None:
     """A key, if the order may hold a secret that no variable does."""
-    if (journal := call.driver.recorder.journal) and journal.encryption.key:
-        return journal.encryption.key
-    return transit_key() if offer.secret and _exposes(call.attempt.step, offer) else None
-
-
-def _exposes(step: LiveStep, offer: Offer) -> bool:
-    config = step.node.spec.config
-    for name in offer.secret:
-        if name in config:
-            if not _only_variables(config[name]):
-                return True
-        elif name == "input_data":
-            return True
-        elif name in offer.parameters:
-            with suppress(KeyError, DataError):
-                if step.get(name) is not None:
-                    return True
-    return False
-
-
-def _only_variables(written: Any) -> bool:
-    """Whether all that may be secret in a field is read on the worker."""
-    if isinstance(written, dict | list):
-        return all(map(_only_variables, written.values() if isinstance(written, dict) else written))
-    if not isinstance(written, str):
-        return True
-    rest, variables = _VARIABLE.subn("", written)
-    return "{{" not in rest and "{%" not in rest and (bool(variables) or is_harmless(rest))
+    if (journal := call.driver.recorder.journal) and journal.encryption.needed:
+        return journal.encryption.needed
+    return transit_key() if offer.secret and exposes(call.attempt.step, offer) else None

@@ -12,17 +12,18 @@ from typing import Any
 
 from agentsandbox.engine.events import PATCH, Edit
 from agentsandbox.errors import ConfigError, DataError, did_you_mean
-from agentsandbox.modules.signatures import MissingArgument
+from agentsandbox.modules.signatures import MissingArgument, Signature, signature_of
 from agentsandbox.modules.step import Step, Trace
 from agentsandbox.modules.waits import Wait
 from agentsandbox.observe import tracing
 from agentsandbox.observe.redaction import current_era, masked
+from agentsandbox.runtime.agents.viewing import with_supplied
 from agentsandbox.runtime.attempts import Outcome
 from agentsandbox.runtime.calling import make_call
 from agentsandbox.runtime.context import StepContext
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.processes.relay import record_fields
-from agentsandbox.values import diff, patch
+from agentsandbox.values import diff, patch, snapshot
 from agentsandbox.values.carrying import carried
 from agentsandbox.workers.parcels import pack_ending
 from agentsandbox.workers.serving.job import Job
@@ -100,10 +101,14 @@ class Steps:
     async def _attempt(self, job: Job) -> Outcome | Fault:
         order, signature, values = job.order, job.signature, Values(job, self.blobs)
         await values.fetch()
-        supplied, seen = values.open(order.tool) or ({}, {})
+        supplied, seen = values.open(order.tool) or (_NOTHING, _NOTHING)
+        if order.describes == "agent.describe":
+            return _described(supplied["outline"], signature)
+        if order.describes:
+            signature = _of_agents(order.describes)
         binding, guard = bind(signature, values.open(order.node), frozenset(supplied), self._folder)
         viewer: Any = Seen(seen, values) if order.tool else values
-        config = binding.rendered_config(viewer) | supplied
+        config = with_supplied(binding, binding.rendered_config(viewer), supplied)
         given = binding.input(viewer) if binding.input else values.open(order.input)
         # The context must not fill what a model has left out.
         fill = _NOTHING.__getitem__ if order.tool else values.get
@@ -129,6 +134,19 @@ class Steps:
         if isinstance(ending, Outcome) and ending.edits:
             ending.edits = [_for_any_scheduler(edit, values) for edit in ending.edits]
         return ending
+
+
+def _described(outline: Any, signature: Signature) -> Outcome:
+    from agentsandbox.modules.builtin.agent.keys import OFFERS
+    from agentsandbox.runtime.agents.pending import described
+
+    return Outcome(snapshot({OFFERS: [described(outline, signature)]}))
+
+
+def _of_agents(name: str) -> Signature:
+    from agentsandbox.modules.builtin.agent.steps import TYPES
+
+    return signature_of(TYPES[name])
 
 
 def _for_any_scheduler(edit: Edit, values: Values) -> Edit:

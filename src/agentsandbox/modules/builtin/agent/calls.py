@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
 
 from agentsandbox.errors import ConfigError, InputError, did_you_mean
-from agentsandbox.modules.builtin.llm import Message, Misfit, schema_of
+from agentsandbox.modules.builtin.llm import Message, Misfit, Schema, schema_of
 from agentsandbox.modules.waits import check_answer
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.values import to_json
 from agentsandbox.values.display import json_text
 
 _ANY_OBJECT = {"type": "object"}
+_MOST_PARTS = 1000
 
 
 class Offer(TypedDict):
@@ -29,6 +32,12 @@ class Offer(TypedDict):
     """Its name on its MCP server."""
     fixed: NotRequired[list[str]]
     """The arguments there that the pipeline gives, though the server's schema may admit them."""
+    pending: NotRequired[bool]
+    """Whether only workers have its code. One of them then offers it anew, with the keys below."""
+    passed: NotRequired[list[str]]
+    """The parameters that become keys of its node's config."""
+    input: NotRequired[str | None]
+    """The parameter that is its node's input."""
 
 
 class Call(TypedDict):
@@ -63,12 +72,16 @@ def arguments_in(text: str, offer: Offer) -> dict[str, Any]:
     """Raises `Misfit`."""
     text = text.strip() or "{}"
     try:
-        arguments: dict[str, Any] = schema_of(offer["parameters"]).read(text)
+        parameters, remote = offer["parameters"], "remote" in offer
+        schema = _of_server(json.dumps(parameters)) if remote else schema_of(parameters)
+        arguments: dict[str, Any] = schema.read(text, glance=remote)
     except Misfit:
         raise
     except (ValueError, ConfigError):
         # An MCP server's schema that we cannot follow. The server checks the call in any case.
         arguments = schema_of(_ANY_OBJECT).read(text)
+    if not isinstance(arguments, dict):
+        raise Misfit("they are not a JSON object")
     try:
         json.dumps(arguments, allow_nan=False)
         listed_values(arguments, offer)
@@ -77,6 +90,15 @@ def arguments_in(text: str, offer: Offer) -> dict[str, Any]:
     except ValueError:
         raise Misfit("a number is too large") from None
     return {name: it for name, it in arguments.items() if name not in offer.get("fixed", ())}
+
+
+@lru_cache(256)
+def _of_server(document: str) -> Schema:
+    """Calls are checked on the event loop, which a stranger's schema must not hold up."""
+    with suppress(ValueError):
+        if document.count(",") + document.count("{") <= _MOST_PARTS:
+            return schema_of(json.loads(document))
+    return schema_of(_ANY_OBJECT)
 
 
 def listed_values(arguments: Mapping[str, Any], offer: Offer) -> dict[str, Any]:

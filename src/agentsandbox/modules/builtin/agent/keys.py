@@ -4,7 +4,7 @@ from typing import Any
 
 MESSAGES = "_agent_messages"
 OFFERS = "_agent_offers"
-"""The tools that MCP servers have listed."""
+"""The tools that MCP servers have listed, and those that workers have described."""
 PLACE = "_agent_place"
 """Of a conversation: its id, the number of its next entry, and where this run's messages begin."""
 REPAIRS = "_agent_repairs"

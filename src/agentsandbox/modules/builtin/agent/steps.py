@@ -83,6 +83,10 @@ async def offer(
     return {OFFERS: offers}
 
 
+async def describe(outline: Any) -> None:
+    """A worker that has the tool takes this step, and adds to `OFFERS`. A test has no worker."""
+
+
 async def model(
     config: AgentConfig, history: Sequence[Message], offers: Sequence[Offer], step: Step
 ) -> Message:
@@ -150,6 +154,7 @@ def _without(schema: Mapping[str, Any], fixed: Mapping[str, Any]) -> dict[str, A
 _TARGETS: dict[str, Any] = {
     "agent.begin": begin,
     "agent.offer": offer,
+    "agent.describe": describe,
     "agent.model": model,
     "agent.approval": approval,
     "agent.review": review,

@@ -44,7 +44,7 @@ class Schema:
     def __str__(self) -> str:
         return json.dumps(self.json, ensure_ascii=False, separators=(",", ":"))
 
-    def read(self, text: str) -> Any:
+    def read(self, text: str, glance: bool = False) -> Any:
         """The data in a reply, which may stand in a code fence. Raises `Misfit`."""
         found = _WRAPPED.fullmatch(text)
         assert found
@@ -53,9 +53,9 @@ class Schema:
             data = from_json(text, allow_inf_nan=False)
         except ValueError as error:
             raise Misfit(f"it is not valid JSON ({error})") from None
-        return self._checked(data, text)
+        return self._checked(data, text, glance)
 
-    def _checked(self, data: Any, text: str) -> Any:
+    def _checked(self, data: Any, text: str, glance: bool) -> Any:
         raise NotImplementedError
 
 
@@ -72,7 +72,7 @@ class _Fields(Schema):
         closed = {"required": list(types), "additionalProperties": False}
         super().__init__({"type": "object", "properties": properties, **closed})
 
-    def _checked(self, data: Any, text: str) -> Any:
+    def _checked(self, data: Any, text: str, glance: bool) -> Any:
         return _validated(self._model, text).model_dump(by_alias=True)
 
 
@@ -89,8 +89,8 @@ class _Document(Schema):
                 raise ValueError(f'its $ref "{target}" is never fetched. Put it under "$defs"')
         super().__init__(document)
 
-    def _checked(self, data: Any, text: str) -> Any:
-        if faults := self._checker.faults(data, len(text), _MOST_ERRORS):
+    def _checked(self, data: Any, text: str, glance: bool) -> Any:
+        if faults := self._checker.faults(data, len(text), _MOST_ERRORS, glance):
             raise _misfit(faults)
         if not self._model:
             return data

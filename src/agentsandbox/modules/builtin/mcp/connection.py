@@ -99,7 +99,10 @@ class Connection:
         if result.is_error:
             said = quoted(self.endpoint, _text(result)) or "it gave no reason."
             raise PermanentError(f'the tool "{name}" failed: {said}')
-        if schema is not None and (misfit := _misfit(result.structured_content, schema)):
+        # In a thread, since a stranger's schema may take long to follow.
+        if schema and (
+            misfit := await asyncio.to_thread(_misfit, result.structured_content, schema)
+        ):
             said = quoted(self.endpoint, misfit).rstrip(".")
             raise PermanentError(f'the tool "{name}" ran, but broke its output schema: {said}.')
         return _value(result)
