@@ -18,9 +18,13 @@ _logger = logging.getLogger("agentsandbox.subscribers")
 _logger.addFilter(mask_record)
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would triple the time to make one. A step has two.
+@dataclass(slots=True, unsafe_hash=True)
 class RunEvent:
-    """One thing that has happened in a run, with secrets and personal data masked."""
+    """One thing that has happened in a run, with secrets and personal data masked.
+
+    All subscribers get the same object, so do not change it.
+    """
 
     kind: str
     """Of the run: `run_started`, `run_resumed` or `run_stopped`. Of a step: `started`, `emitted`,
@@ -109,7 +113,7 @@ def subscribe(callback: Callable[[RunEvent], object], *, data: bool = True) -> S
     """Calls `callback` with each event of every run in this process, from now on.
 
     It is called on the run's event loop, so it must be quick. With `data=False`, results are not
-    copied for its sake, and an event's `data` may be None.
+    copied for its sake, and the `data` of `succeeded` may be None.
     """
     if not callable(callback) or iscoroutinefunction(callback):
         raise TypeError(

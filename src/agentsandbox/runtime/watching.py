@@ -82,7 +82,7 @@ class Watchers:
     def emit(self, path: str, data: Any) -> None:
         """Any thread may call it."""
         if self.listening:
-            emitted = (path, clock.now(), self._copy(data))
+            emitted = (path, clock.now(), masked_copy(data))
             if asyncio._get_running_loop() is self.loop:
                 self._tell_emitted(*emitted)
             else:

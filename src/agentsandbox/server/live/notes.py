@@ -60,7 +60,7 @@ class Notes(logging.Handler):
         logger = logging.getLogger("agentsandbox.step")
         logger.addHandler(self)
         try:
-            with subscribe(self._hear):
+            with subscribe(self._hear, data=False):
                 yield
         finally:
             logger.removeHandler(self)
