@@ -8,7 +8,7 @@ import sys
 
 import openpyxl
 
-from agentsandbox import Orchestrator
+from agentsandbox import Orchestrator, Runs
 from agentsandbox.server.reading import profiles, reader
 from tests.api.serving import bearer, serving
 
@@ -165,6 +165,29 @@ async def test_a_batch_is_uploaded_paged_answered_and_downloaded(api):
 
     refused = await api.post("pipelines/triage/batches?key=id", content=f"{ROWS}4,again\n")
     assert [(it["file"], it["line"]) for it in refused.json()["problems"]] == [("rows.csv", 6)]
+
+
+async def test_a_batch_that_has_just_stopped_is_not_replayed_until_it_is_moved(
+    api, folder, store, monkeypatch
+):
+    async def told():
+        outcome = await api.ok("runs/b/outcome")
+        return outcome | {"now": 0}, (await api.get("runs/b/rows/file")).content
+
+    with monkeypatch.context() as patch:
+        patch.setattr("agentsandbox.server.reading.reader.View", None)
+        await api.post("pipelines/triage/batches?run_id=b&wait=30", content=ROWS)
+        before = await told()
+    with monkeypatch.context() as patch:
+        patch.setattr("agentsandbox.server.reading.lately.Stopped.read", None)
+        async with Runs(store) as elsewhere:
+            await (await elsewhere.resume("b", wait=False)).wait()
+            assert await told() == before
+            (folder / "mended").touch()
+            await (await elsewhere.retry("b", wait=False)).wait()
+        outcome, rows = await told()
+    assert (outcome["status"], outcome["errors"]) == (before[0]["status"], [])
+    assert b"failed" in before[1] and b"failed" not in rows
 
 
 async def test_a_step_of_a_row_is_as_a_replay_of_all_rows_gives_it(api, folder):

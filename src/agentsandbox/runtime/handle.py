@@ -52,6 +52,11 @@ class RunHandle:
     def done(self) -> bool:
         return self._task.done()
 
+    @property
+    def journal_size(self) -> int:
+        """For a server: how many records the run has stored; 0 if it is only being read."""
+        return journal.lease.size if (journal := self._runner.journal) else 0
+
     async def result(self) -> Any:
         """What `run` or `run_each` would return or raise."""
         return (await self.wait()).unwrap()

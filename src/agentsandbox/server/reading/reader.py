@@ -12,7 +12,9 @@ from typing import Any, TypeVar
 from agentsandbox.runtime.claims import no_such_run
 from agentsandbox.runtime.history import History
 from agentsandbox.runtime.records import REVISION
+from agentsandbox.runtime.results import RunResult, result_of
 from agentsandbox.server.faults import Refusal
+from agentsandbox.server.reading.lately import Lately
 from agentsandbox.server.reading.profiles import SMALL, profile, weight_of
 from agentsandbox.server.reading.views import View
 from agentsandbox.stores import FINISHED, RunInfo, Store
@@ -34,7 +36,7 @@ class _Kept:
 
 class Reader:
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.lately = store, Lately(store)
         self._kept: OrderedDict[tuple[str, float], _Kept] = OrderedDict()
         self._threads = ThreadPoolExecutor(_MOST_REPLAYS + 2, "agentsandbox-reader")
         self._replays = asyncio.Semaphore(_MOST_REPLAYS)
@@ -64,6 +66,12 @@ class Reader:
                 self._trim()
                 return done[0]
             fetch = False
+
+    async def result(self, info: RunInfo, read: Callable[[RunResult], T]) -> T:
+        """Calls `read` with how the run stands."""
+        if stopped := await self.lately.find(info):
+            return await self.in_thread(lambda: stopped.read(read))
+        return await self.look(info, lambda view: read(result_of(view.run, info.status)))
 
     async def glance(self, info: RunInfo, read: Callable[[View], T]) -> T:
         """At the start of a journal, with a view that is not kept."""
@@ -98,6 +106,7 @@ class Reader:
             return await self.in_thread(work)
 
     def close(self) -> None:
+        self.lately.close()
         self._kept.clear()
         self._threads.shutdown(wait=False)
 

@@ -14,7 +14,6 @@ from agentsandbox.runtime.inspection.causes import causes_of
 from agentsandbox.runtime.inspection.plain import result_as_json, run_as_json, shown
 from agentsandbox.runtime.inspection.reports import Cause
 from agentsandbox.runtime.letters import Question
-from agentsandbox.server.reading.views import View
 from agentsandbox.server.routes.results import RunResult, Wait, at_rest
 from agentsandbox.server.routing import ADMIN, REVIEW, RUN, VIEW, Here, new_router
 from agentsandbox.server.shapes import Body, InPath, RunLine, Shape, Text, reply
@@ -87,11 +86,10 @@ async def get_outcome(parts: Here, run_id: InPath, wait: Wait = 0) -> Response:
     if not (info := await at_rest(parts, run_id, wait)):
         return JSONResponse({"run_id": run_id, "status": "running", "context": {}, "errors": []})
 
-    def read(view: View) -> tuple[results.RunResult, dict[str, Any]]:
-        result = results.result_of(view.run, info.status)
+    def read(result: results.RunResult) -> tuple[results.RunResult, dict[str, Any]]:
         return result, result_as_json(result, None if result.rows is None else result.rows.counts())
 
-    result, data = await parts.reader.look(info, read)
+    result, data = await parts.reader.result(info, read)
     if result.errors:
         data["causes"] = await parts.reader.replayed(
             run_id, lambda history: shown(causes_of(result.errors, history))

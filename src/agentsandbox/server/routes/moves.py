@@ -76,10 +76,11 @@ async def fork_run(
     """Starts a new run from the state before a step."""
     info = await parts.reader.info(run_id)
     options = await _options(parts, caller, info, body)
-    library = await parts.reader.look(info, lambda view: view.run.library)
-    # Also of what it nests, since the step may be in there.
-    for plan in library.all_plans:
-        refuse_overrides(plan.definition.spec, body.values)
+    if body.values:
+        library = await parts.reader.look(info, lambda view: view.run.library)
+        # Also of what it nests, since the step may be in there.
+        for plan in library.all_plans:
+            refuse_overrides(plan.definition.spec, body.values)
     if edited := options["pipeline"]:
         refuse_overrides(edited.spec, body.values)
     options |= {"row": body.row, "key": body.key, "text": body.text, "new_run_id": body.run_id}

@@ -42,7 +42,10 @@ class RunResult(Shape):
 async def result_reply(
     parts: Parts, run_id: str, wait: float, status: int = 200, handle: RunHandle | None = None
 ) -> Response:
+    """`handle` is of a run that the request has started or moved."""
     until = time.monotonic() + wait
+    if handle and handle.progress().rows:
+        parts.reader.lately.expect(await parts.reader.info(run_id), handle)
     if (handle := handle or parts.keeper.handle(run_id)) and not await _ends(handle, until):
         return _reply(results.RunResult(run_id, "running", {}), status)
     if handle and (result := await handle.wait()).status in FINISHED:
@@ -50,9 +53,7 @@ async def result_reply(
     info = await _settled(parts, run_id, until)
     if info.status == "running":
         return _reply(results.RunResult(run_id, "running", {}), status)
-    return await parts.reader.look(
-        info, lambda view: _reply(results.result_of(view.run, info.status), status)
-    )
+    return await parts.reader.result(info, lambda result: _reply(result, status))
 
 
 async def at_rest(parts: Parts, run_id: str, wait: float) -> RunInfo | None:

@@ -10,6 +10,7 @@ from fastapi import Query, Response
 
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.observe.redaction import masked_copy
+from agentsandbox.runtime.results import RunResult
 from agentsandbox.runtime.row_results import RowResults
 from agentsandbox.server.reading.views import View
 from agentsandbox.server.routing import VIEW, Here, new_router
@@ -63,7 +64,8 @@ async def list_rows(
     """In input order."""
 
     def read(view: View) -> Response:
-        rows, found = _matching(view, status)
+        rows = None if view.run.rows is None else RowResults(view.run)
+        rows, found = _matching(run_id, rows, status)
         page = [(index, rows[index]) for index in found[offset : offset + limit]]
         items = [Row(index + 1, cells["run_status"], cells) for index, cells in page]
         return reply(RowPage(items, len(found), rows.columns(), view.progress))
@@ -85,8 +87,8 @@ async def download_rows(
 ) -> Response:
     """The file that `--out` writes, masked."""
 
-    def read(view: View) -> Response:
-        rows, found = _matching(view, status)
+    def read(result: RunResult) -> Response:
+        rows, found = _matching(run_id, result.rows, status)
         with TemporaryDirectory(prefix="agentsandbox-") as folder:
             file = Path(folder, f"rows.{format}")
             columns = masked_copy(rows.columns())
@@ -94,12 +96,14 @@ async def download_rows(
             headers = {"Content-Disposition": f'attachment; filename="{file.name}"'}
             return Response(file.read_bytes(), headers=headers, media_type=_TYPES[format])
 
-    return await parts.reader.look(await parts.reader.info(run_id), read)
+    return await parts.reader.result(await parts.reader.info(run_id), read)
 
 
-def _matching(view: View, statuses: Collection[str]) -> tuple[RowResults, Sequence[int]]:
-    if view.run.rows is None:
-        cause = f'run "{view.run.id}" is not a batch, so it has no rows.'
+def _matching(
+    run_id: str, rows: RowResults | None, statuses: Collection[str]
+) -> tuple[RowResults, Sequence[int]]:
+    if rows is None:
+        cause = f'run "{run_id}" is not a batch, so it has no rows.'
         raise InputError(Problem(cause, "Ask for its result, or its steps."))
-    every = range(len(rows := RowResults(view.run)))
+    every = range(len(rows))
     return rows, [index for index in every if rows.status(index) in statuses] if statuses else every
