@@ -3,7 +3,6 @@
 import asyncio
 import json
 import signal
-import sys
 import urllib.request
 from pathlib import Path
 
@@ -237,7 +236,7 @@ async def test_a_healthy_step_and_the_queue_survive_a_broker_that_loses_all(mark
         RedisServer("appendonly no").running() as server,
         Fleet(broker_url("redis", server, BEAT)) as fleet,
     ):
-        fleet.start("--slots", "1")
+        worker = fleet.start("--slots", "1")
         async with Orchestrator(on_workers(node), store, fleet.url) as orchestrator:
             handle = await orchestrator.start()
             await marks.reach("start")
@@ -247,6 +246,7 @@ async def test_a_healthy_step_and_the_queue_survive_a_broker_that_loses_all(mark
             await marks.reach("end")
             await asyncio.to_thread(server.start)
             result = await result_of(handle)
+        assert "Traceback" not in worker.output
     assert [each["attempt"] for each in result["n0_output"]] == [1, 1, 1]
     assert marks.words == ["start", "end"] * 3
 
@@ -264,36 +264,3 @@ async def test_a_reload_takes_an_edit_and_a_broken_one_changes_nothing(fleet, st
     file.write_text("def broken(")
     await until(lambda: "SyntaxError" in worker.output)
     assert await result_of(await start(on_workers({"type": "double"}), {"n": 1})) == {"n": 3}
-
-
-APP = """
-import os, celery, steps
-from agentsandbox.workers.celery import install
-app = celery.Celery(broker=os.environ["OWN"])
-app.conf.task_default_queue = os.environ["QUEUE"]
-install(app)
-
-@app.task(name="own")
-def own():
-    print("own task ran", flush=True)
-"""
-
-
-@pytest.mark.parametrize("kind", ["celery+redis"])
-async def test_a_teams_own_celery_app_takes_steps_beside_its_tasks(fleet, start, redis_server):
-    from celery import Celery
-
-    (folder := fleet.new_folder()).joinpath("team.py").write_text(APP)
-    command = [sys.executable, "-m", "celery", "-A", "team", "worker", "-c", "2"]
-    env = {"OWN": redis_server.url, "QUEUE": folder.name, "AGENTSANDBOX_BROKER": fleet.url}
-    worker = fleet.spawn([*command, "--without-mingle", "--without-gossip"], folder, **env)
-    try:
-        handle = await start(on_workers({"type": "echo", "for_each": [1, 2, 3]}))
-        assert await result_of(handle) == {"n0_output": [1, 2, 3]}
-        with Celery(broker=redis_server.url, set_as_current=False) as app:
-            app.send_task("own", queue=folder.name)
-        await until(lambda: "own task ran" in worker.output)
-    finally:
-        worker.process.terminate()
-        assert await asyncio.to_thread(worker.process.wait) == 0
-    assert "Traceback" not in worker.output

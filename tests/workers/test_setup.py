@@ -113,7 +113,7 @@ async def test_nothing_is_left_in_the_broker(fleet, redis_server):
     assert (seen.pid, seen.types, seen.slots) == (worker.pid, ("echo",), 64)
     with Redis.from_url(redis_server.url) as redis:
         prefix = fleet.url.partition("prefix=")[2].partition("&")[0]
-        await until(lambda: redis.xlen(f"{prefix}:fleet:queue:echo") == 0)
+        await until(lambda: redis.xlen(f"{prefix}:fleet:taskiq:echo") == 0)
         worker.process.terminate()
         assert worker.process.wait() == 0
         lasting = [key for key in redis.keys(f"{prefix}:*") if not -2 <= redis.ttl(key) <= 120]

@@ -1,7 +1,6 @@
 """One suite for every broker."""
 
 import asyncio
-from contextlib import aclosing
 
 import pytest
 
@@ -65,13 +64,7 @@ async def test_tickets_are_taken_as_there_is_room_and_leave_nothing_behind(conne
     transport, _ = await connect("a")
     await transport.submit("work", "me", 5)
     taken = []
-
-    async def take():
-        async with aclosing(transport.tickets(["work", "idle"], 2)) as tickets:
-            async for ticket in tickets:
-                taken.append(ticket)
-
-    task = asyncio.create_task(take())
+    task = asyncio.create_task(transport.consume(["work", "idle"], 2, taken.append))
     await until(lambda: len(taken) == 2)
     await depth_becomes(transport, "work", 3)
     for position in range(5):

@@ -13,11 +13,10 @@ from typing import Any
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.modules.registry import ModuleRegistry
 from agentsandbox.modules.signatures import Signature
-from agentsandbox.modules.step import Step
 from agentsandbox.workers.address import Address
 from agentsandbox.workers.broker import Broker, broker_url
+from agentsandbox.workers.serving.guest import Guest, keep_step_logs
 from agentsandbox.workers.serving.offers import choose
-from agentsandbox.workers.serving.worker import Worker
 from agentsandbox.workers.transports import Ticket
 
 _logger = logging.getLogger("agentsandbox.worker")
@@ -31,9 +30,7 @@ def install(app: Any, broker: str | None = None, types: Sequence[str] = ()) -> N
     if not (address := Address.parse(broker_url(broker))).celery:
         remedy = "Put celery+ before it, here and where pipelines are run."
         raise InputError(Problem(f"{address.shown} is not a Celery broker.", remedy))
-    if not (logger := Step().log.logger).level:
-        # Celery's default would keep a step's log from its run.
-        logger.setLevel(logging.INFO)
+    keep_step_logs()
     Bridge(app, address, choose(types, ModuleRegistry.registered()))
 
 
@@ -67,7 +64,7 @@ def run_worker(
 
 
 class Bridge:
-    worker: Worker | None = None
+    _guest: Guest | None = None
 
     def __init__(self, app: Any, address: Address, modules: Mapping[str, Signature]) -> None:
         from celery import signals
@@ -76,7 +73,6 @@ class Bridge:
 
         self._app, self._address, self._modules = app, address, modules
         self._slots: int | None = None
-        self._ready = threading.Event()
 
         def ticket(type: str, scheduler: str) -> None:
             self._redeem(type, scheduler)
@@ -101,42 +97,26 @@ class Bridge:
             # After a reconnect, Celery would raise the count again from the pool's threads. On
             # RabbitMQ two threads then wait on one socket, and the worker takes nothing more.
             self._app.conf.worker_enable_prefetch_count_reduction = False
-            self._start(instance.concurrency)
+            self._guest = Guest(self._address, self._modules, instance.concurrency)
 
     def _in_child(self, **_: Any) -> None:
-        if self._slots and not self.worker:
-            self._start(1)
-
-    def _start(self, slots: int) -> None:
-        async def serve() -> None:
-            self.worker = worker = Worker(self._address, self._modules, slots)
-            self._stopping = asyncio.Event()
-            self._ready.set()
-            await self._stopping.wait()
-            await worker.drain(0)
-
-        self._thread = threading.Thread(
-            target=lambda: asyncio.run(serve()), name="agentsandbox-worker", daemon=True
-        )
-        self._thread.start()
-        self._ready.wait()
+        if self._slots and not self._guest:
+            self._guest = Guest(self._address, self._modules, 1)
 
     def _wind_down(self, **_: Any) -> None:
-        if worker := self.worker:
-            worker.loop.call_soon_threadsafe(worker.take_no_more)
-            worker.loop.call_soon_threadsafe(
-                _logger.info, "Stopping, once its attempts have ended."
-            )
+        if guest := self._guest:
+            soon = guest.worker.loop.call_soon_threadsafe
+            soon(guest.worker.take_no_more)
+            soon(_logger.info, "Stopping, once its attempts have ended.")
 
     def _stop(self, **_: Any) -> None:
         """Celery has waited for its tasks, and so for our jobs."""
-        if worker := self.worker:
-            self.worker = None
-            worker.loop.call_soon_threadsafe(self._stopping.set)
-            self._thread.join()
+        if guest := self._guest:
+            self._guest = None
+            guest.drain(0).result()
 
     def _redeem(self, type: str, scheduler: str) -> None:
-        if worker := self.worker:
-            done = threading.Event()
+        if guest := self._guest:
+            worker, done = guest.worker, threading.Event()
             worker.loop.call_soon_threadsafe(worker.take, Ticket(type, scheduler, done.set))
             done.wait()

@@ -1,11 +1,13 @@
 """A worker: it announces itself, turns tickets into jobs as it has room, and drains."""
 
 import asyncio
+import logging
 import os
+import re
 import socket
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -24,6 +26,8 @@ from agentsandbox.workers.transports import Ticket, Transport
 _CLAIM_BEATS = 2
 # A ticket costs more than all the rest of a short job. These bound what others lose by its reuse.
 _JOBS_PER_TICKET, _TICKET_SECONDS = 8, 0.5
+_LINK_ID = re.compile("[0-9a-f]{16}")
+_logger = logging.getLogger("agentsandbox.worker")
 
 
 @dataclass(slots=True)
@@ -58,8 +62,13 @@ class Worker(Holder):
         self._announce(SCHEDULERS)
 
     def take(self, ticket: Ticket) -> None:
-        self._tickets.append(ticket)
-        self._claim()
+        match ticket:
+            case (str(), str(scheduler), _) if _LINK_ID.fullmatch(scheduler):
+                self._tickets.append(ticket)
+                self._claim()
+            case _:
+                _logger.warning("Dropped a ticket that no scheduler has sent: %.200r", ticket[:2])
+                ticket.done()
 
     def take_no_more(self) -> None:
         self.draining = True
@@ -94,15 +103,11 @@ class Worker(Holder):
                     await asyncio.sleep(0.02)
 
     async def while_connected(self, transport: Transport) -> None:
-        async def listen() -> None:
-            async with aclosing(transport.tickets(list(self.modules), self.slots)) as tickets:
-                async for ticket in tickets:
-                    self.take(ticket)
-
         self._announce(SCHEDULERS)
         while not self.draining:
             self._changed.clear()
-            both = [asyncio.create_task(listen()), asyncio.create_task(self._changed.wait())]
+            consuming = transport.consume(list(self.modules), self.slots, self.take)
+            both = [asyncio.create_task(consuming), asyncio.create_task(self._changed.wait())]
             try:
                 ended, _ = await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
             finally:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, Protocol
 
 from agentsandbox.workers.address import Address
@@ -38,8 +38,10 @@ class Transport(Protocol):
     async def submit(self, type: str, scheduler: str, count: int) -> None:
         """Adds tickets to the type's queue, whether or not any worker has started."""
 
-    def tickets(self, types: Sequence[str], slots: int) -> AsyncGenerator[Ticket, None]:
-        """Takes no more of a type while `slots` are not `done`."""
+    async def consume(
+        self, types: Sequence[str], slots: int, take: Callable[[Ticket], None]
+    ) -> None:
+        """Takes no more of a type while `slots` are not `done`. It ends as `receive` does."""
 
     async def depth(self, type: str) -> int:
         """The tickets that no worker has taken."""

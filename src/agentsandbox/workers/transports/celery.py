@@ -1,7 +1,8 @@
 """Tickets as Celery tasks. All else goes over Celery's server directly."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+import ssl
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from celery import Celery
@@ -26,8 +27,6 @@ def new_app(address: Address) -> Any:
         # Left to itself, Celery would accept any certificate.
         app.conf.broker_use_ssl = {"ssl_cert_reqs": "required"}
     elif address.url.startswith("amqps:"):
-        import ssl
-
         app.conf.broker_use_ssl = {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": None}
     return app
 
@@ -53,11 +52,11 @@ class CeleryTransport:
         for _ in range(count):
             self._app.send_task(name, (type, scheduler), ignore_result=True, **how)
 
-    async def tickets(self, types: Sequence[str], slots: int) -> AsyncGenerator[Ticket, None]:
-        """Celery's own worker takes them; see `workers.celery`."""
-        none: list[Ticket] = await asyncio.Future()
-        for ticket in none:
-            yield ticket
+    async def consume(
+        self, types: Sequence[str], slots: int, take: Callable[[Ticket], None]
+    ) -> None:
+        """Celery's own worker does that; see `workers.celery`."""
+        await asyncio.Future()
 
     async def depth(self, type: str) -> int:
         return int(await self._server.length(queue_name(self._address, type)))

@@ -2,19 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import Any
 
 from aio_pika import DeliveryMode, Message, connect
-from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractIncomingMessage, AbstractQueue
+from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractIncomingMessage
 from aiormq.exceptions import ChannelNotFoundEntity
-from taskiq import BrokerMessage
-from taskiq_aio_pika import AioPikaBroker, Exchange, Queue
+from taskiq_aio_pika import AioPikaBroker, Exchange, Queue, QueueType
 
 from agentsandbox.workers.address import Address
 from agentsandbox.workers.transports import INBOX_SECONDS, MOST_TICKETS, Ticket, plain_name
+from agentsandbox.workers.transports.taskiq import receive_tickets, send_tickets
 
 # RabbitMQ closes the channel of a consumer that holds a message for 30 minutes.
 _LONGEST_HOLD = 600
@@ -26,18 +25,42 @@ for _name in ("aiormq.connection", "aio_pika.connection"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
+class _Queues(AioPikaBroker):
+    """On a channel of ours. Its own would reconnect unseen, and the link must know of a gap."""
+
+    def __init__(
+        self, channel: AbstractChannel, prefix: str, names: Sequence[str], slots: int = 0
+    ) -> None:
+        super().__init__(
+            qos=slots,
+            exchange=Exchange(name=prefix),
+            task_queues=[_bounded(name, MOST_TICKETS) for name in names],
+            # Taskiq insists on one. What a full queue drops is of no more use.
+            dead_letter_queue=_bounded(f"{prefix}.dropped", 0),
+        )
+        self.read_channel = self.write_channel = self._channel = channel
+
+    async def declare(self) -> int:
+        """Gives how many tickets wait."""
+        declared = await self._declare_queues(self._channel)
+        return sum(queue.declaration_result.message_count or 0 for queue, _ in declared)
+
+
+def _bounded(name: str, length: int) -> Queue:
+    return Queue(name=name, type=QueueType.CLASSIC, arguments={"x-max-length": length})
+
+
 class RabbitTransport:
     _connection: AbstractConnection | None = None
     _probing: AbstractConnection | None = None
 
     def __init__(self, address: Address) -> None:
         self._url, self._prefix = address.url, address.prefix
-        self._engines: dict[str, AioPikaBroker] = {}
+        self._engines: dict[str, _Queues] = {}
         self._arrived = asyncio.Queue[bytes | None]()
         self._probe_lock = asyncio.Lock()
 
     async def open(self, inbox: str, topic: str) -> None:
-        # Not Taskiq's own, which reconnects by itself and unseen: the link must know of a gap.
         self._connection = await connect(self._url)
         self._channel = channel = await self._connection.channel(publisher_confirms=False)
         channel.close_callbacks.add(lambda *_: self._arrived.put_nowait(None))
@@ -79,58 +102,30 @@ class RabbitTransport:
             deliver(frame)
         raise ConnectionError("it has closed the connection")
 
-    async def _declare(self, channel: Any, type: str) -> AbstractQueue:
-        name, bound = f"{self._prefix}.queue.{plain_name(type)}", {"x-max-length": MOST_TICKETS}
-        queue: AbstractQueue = await channel.declare_queue(name, durable=True, arguments=bound)
-        return queue
+    def _queue(self, type: str) -> str:
+        return f"{self._prefix}.taskiq.{plain_name(type)}"
+
+    async def _engine(self, type: str) -> _Queues:
+        """One for each type, since Taskiq wants to know its queues from the start."""
+        if type not in self._engines:
+            await (engine := _Queues(self._channel, self._prefix, [self._queue(type)])).declare()
+            self._engines[type] = engine
+        return self._engines[type]
 
     async def submit(self, type: str, scheduler: str, count: int) -> None:
-        if type not in self._engines:
-            queue = await self._declare(self._channel, type)
-            await queue.bind(self._exchange, queue.name)
-            # One for each type, since with a single queue Taskiq ignores the one that is asked for.
-            queues = [Queue(name=queue.name)]
-            engine = AioPikaBroker(exchange=Exchange(name=self._prefix), task_queues=queues)
-            engine.write_channel, self._engines[type] = self._channel, engine
-        ticket = BrokerMessage(
-            task_id="", task_name="ticket", message=scheduler.encode(), labels={}
-        )
-        for _ in range(count):
-            await self._engines[type].kick(ticket)
+        await send_tickets(await self._engine(type), self._queue(type), type, scheduler, count)
 
-    async def tickets(self, types: Sequence[str], slots: int) -> AsyncGenerator[Ticket, None]:
+    async def consume(
+        self, types: Sequence[str], slots: int, take: Callable[[Ticket], None]
+    ) -> None:
         assert self._connection
-        loop, arrived = asyncio.get_running_loop(), asyncio.Queue[Any]()
-        held: dict[AbstractIncomingMessage, asyncio.TimerHandle] = {}
-
-        def done(message: AbstractIncomingMessage) -> None:
-            if timer := held.pop(message, None):
-                timer.cancel()
-                arrived.put_nowait((None, message))
-
-        async def take(type: str, message: AbstractIncomingMessage) -> None:
-            held[message] = loop.call_later(_LONGEST_HOLD, done, message)
-            arrived.put_nowait((type, message))
-
         async with self._connection.channel(publisher_confirms=False) as channel:
-            channel.close_callbacks.add(lambda *_: arrived.put_nowait(None))
-            await channel.set_qos(prefetch_count=slots)
-            for type in types:
-                await (await self._declare(channel, type)).consume(partial(take, type))
-            try:
-                while found := await arrived.get():
-                    type, message = found
-                    if type is None:
-                        await message.ack()
-                    else:
-                        yield Ticket(type, message.body.decode(), partial(done, message))
-            finally:
-                while held:
-                    held.popitem()[1].cancel()
-        raise ConnectionError("it has closed the channel")
+            engine = _Queues(channel, self._prefix, list(map(self._queue, types)), slots)
+            # RabbitMQ sends `slots` of each type. All become tasks, so that none is held too long.
+            await receive_tickets(engine, take, slots * len(types), _LONGEST_HOLD)
 
     async def depth(self, type: str) -> int:
-        return (await self._declare(self._channel, type)).declaration_result.message_count or 0
+        return await (await self._engine(type)).declare()
 
     async def length(self, name: str) -> int:
         """Of a queue that Celery keeps."""

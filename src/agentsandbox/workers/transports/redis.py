@@ -7,38 +7,62 @@ from typing import Any
 
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
+from taskiq import AckableMessage
 from taskiq_redis import RedisStreamBroker
 
 from agentsandbox.workers.address import Address
 from agentsandbox.workers.protocol import SCHEDULERS, WORKERS
 from agentsandbox.workers.transports import INBOX_SECONDS, MOST_TICKETS, Ticket
+from agentsandbox.workers.transports.taskiq import receive_tickets, send_tickets
 
-_GROUP = "workers"
 _BLOCK_SECONDS = 2
 _CONNECTIONS = 16
 
 
 class _Streams(RedisStreamBroker):
-    async def kick_many(self, queue: str, message: bytes, count: int) -> None:
-        """What `kick` does, in one round trip for all. A trip for each would halve our speed."""
-        pipe = Redis(connection_pool=self.connection_pool).pipeline(transaction=False)
-        for _ in range(count):
-            pipe.xadd(queue, {b"data": message}, maxlen=self.maxlen)
-        await pipe.execute()
-
-
-class RedisTransport:
-    def __init__(self, address: Address) -> None:
-        self._prefix = f"{address.prefix}:fleet"
-        self._engine = _Streams(
-            address.url,
+    def __init__(self, url: str, streams: Sequence[str] = (), room: int = 0) -> None:
+        super().__init__(
+            url,
             max_connection_pool_size=_CONNECTIONS,
+            # One name for all, since Redis never forgets a consumer.
+            consumer_name="any",
+            # Or what was sent before the first worker started would never be delivered.
+            consumer_id="0",
             maxlen=MOST_TICKETS,
             timeout=None,
             # The link notices a connection that has gone silent, and a timer for each call is slow.
             socket_timeout=None,
             protocol=2,
         )
+        self.additional_streams, self._room = dict.fromkeys(streams, ">"), room
+        # Or `startup` would make a stream of the default name too.
+        self.queue_name = next(iter(streams), "")
+
+    async def listen(self) -> AsyncGenerator[AckableMessage, None]:
+        """Taskiq's own takes more than there is room for, and never trims. After each read it also
+        spends two round trips on every stream to reclaim tasks, which schedulers do for tickets."""
+        redis: Any = Redis(connection_pool=self.connection_pool)
+        reader = self.consumer_group_name, self.consumer_name, self.additional_streams
+        batches: list[Any] = []
+        while True:
+            pipe = redis.pipeline(transaction=False)
+            for stream, entries in batches:
+                pipe.xtrim(stream, minid=_after(entries[-1][0]), approximate=False)
+            pipe.xreadgroup(*reader, count=self._room, block=self.block, noack=True)
+            batches = (await pipe.execute())[-1] or []
+            for _, entries in batches:
+                for _, fields in entries:
+                    self._room -= 1
+                    yield AckableMessage(data=fields.get(b"data", b""), ack=self._make_room)
+
+    def _make_room(self) -> None:
+        self._room += 1
+
+
+class RedisTransport:
+    def __init__(self, address: Address) -> None:
+        self._url, self._prefix = address.url, f"{address.prefix}:fleet"
+        self._engine = _Streams(self._url)
         self._redis: Any = Redis(connection_pool=self._engine.connection_pool)
         self._topic = self._redis.pubsub()
 
@@ -54,7 +78,7 @@ class RedisTransport:
 
     async def close(self) -> None:
         await self._topic.aclose()
-        await self._engine.connection_pool.disconnect()
+        await self._engine.shutdown()
 
     async def send(self, frames: Sequence[tuple[str, bytes]]) -> None:
         pipe = self._redis.pipeline(transaction=False)
@@ -82,47 +106,20 @@ class RedisTransport:
                     deliver(frame)
 
     def _stream(self, type: str) -> str:
-        return f"{self._prefix}:queue:{type}"
+        return f"{self._prefix}:taskiq:{type}"
 
     async def submit(self, type: str, scheduler: str, count: int) -> None:
-        await self._engine.kick_many(self._stream(type), scheduler.encode(), count)
+        await send_tickets(self._engine, self._stream(type), type, scheduler, count)
 
-    async def tickets(self, types: Sequence[str], slots: int) -> AsyncGenerator[Ticket, None]:
-        """In place of Taskiq's `listen`, which takes more than there is room for, never trims,
-        and gives a task that outlasts its idle limit to a second worker."""
-        streams = {self._stream(type).encode(): type for type in types}
-        for stream in streams:
-            await self._join(stream)
-        room, freed, read = slots, asyncio.Event(), dict[bytes, bytes]()
-
-        def done() -> None:
-            nonlocal room
-            room += 1
-            freed.set()
-
-        while True:
-            while room <= 0:
-                freed.clear()
-                await freed.wait()
-            pipe = self._redis.pipeline(transaction=False)
-            for stream, last in read.items():
-                pipe.xtrim(stream, minid=_after(last), approximate=False)
-            # One name for all, since a consumer is never forgotten and none has anything pending.
-            unread = dict.fromkeys(streams, ">")
-            pipe.xreadgroup(_GROUP, "any", unread, room, _BLOCK_SECONDS * 1000, noack=True)
-            read = {}
-            for stream, entries in (await pipe.execute())[-1] or ():
-                room, read[stream] = room - len(entries), entries[-1][0]
-                for _, fields in entries:
-                    yield Ticket(streams[stream], fields[b"data"].decode(), done)
-
-    async def _join(self, stream: bytes) -> None:
+    async def consume(
+        self, types: Sequence[str], slots: int, take: Callable[[Ticket], None]
+    ) -> None:
+        engine = _Streams(self._url, list(map(self._stream, types)), slots)
         try:
-            # From 0, or what was sent before the first worker started would never be delivered.
-            await self._redis.xgroup_create(stream, _GROUP, "0", mkstream=True)
-        except ResponseError as error:
-            if "BUSYGROUP" not in str(error):
-                raise
+            await engine.startup()
+            await receive_tickets(engine, take, slots)
+        finally:
+            await engine.shutdown()
 
     async def depth(self, type: str) -> int:
         stream = self._stream(type)
