@@ -15,7 +15,7 @@ from agentsandbox.stores import Commit, Lease, Letter, Status, Store
 
 
 class Journal:
-    """Its owner sets the two callbacks, and calls `leave` at the end, whatever happens."""
+    """Its owner sets the callbacks, and calls `leave` at the end, whatever happens."""
 
     hands_over = False
     """Whether a run whose last write fails is left for a server to take up."""
@@ -31,7 +31,7 @@ class Journal:
         self.releasing = False
         self.error: BaseException | None = None
         self.on_commit: Callable[[], object] = _ignore
-        """Also called when the journal has broken."""
+        self.on_break: Callable[[BaseException], object] = _ignore
         self.on_letter: Callable[[Letter], bool] = _ignore
         """Says whether the letter was taken."""
         self._asked: list[tuple[str, bytes]] = []
@@ -122,7 +122,7 @@ class Journal:
         if self._patience:
             self._patience.cancel()
         self._writer.leave(self)
-        self.on_commit, self.on_letter = _ignore, _ignore
+        self.on_commit = self.on_break = self.on_letter = _ignore
 
     def _ask_for_commit(self) -> int:
         self._writer.add(self)
@@ -179,7 +179,7 @@ class Journal:
     def break_with(self, error: BaseException) -> None:
         self.error = self.error or error
         self._wake()
-        self.on_commit()
+        self.on_break(self.error)
 
     def _wake(self) -> None:
         while self._waiters:

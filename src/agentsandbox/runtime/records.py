@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import Any
 
 from agentsandbox.engine import events
-from agentsandbox.engine.events import Event, Succeeded
+from agentsandbox.engine.events import Event, Started, Succeeded
 from agentsandbox.errors import StoreError
 from agentsandbox.observe.tracing.ids import Origin
 from agentsandbox.runtime.sealing import seal, unseal
@@ -118,7 +118,9 @@ def unpack_header(record: bytes, run_id: str) -> Header:
 def pack_events(happened: Iterable[Event]) -> bytes:
     rows: list[list[Any]] = []
     for event in happened:
-        if type(event) is Succeeded:
+        if type(event) is Started:
+            row = [0, event.path, event.at]
+        elif type(event) is Succeeded:
             row = [1, event.path, event.at, event.result, event.read or []]
             if event.edits or event.routes or event.given or event.patches or not event.merge:
                 # Tuples and keys that are not text would each need an extension.

@@ -47,7 +47,9 @@ class Runner:
             self.run.batch["out"], commit = options.out, self.journal.next
             commit.records = [*commit.records, pack_revision(Revision([], out=options.out))]
         if self.journal:
-            self.journal.on_commit, self.journal.on_letter = self._on_commit, self.driver.deliver
+            driver, journal = self.driver, self.journal
+            journal.on_commit, journal.on_break = driver.scheduler.advance, driver.crash
+            journal.on_letter = driver.deliver
         if claimed.resumed and not self.run.machine.ending:
             recorder.apply(Resumed("", clock.now()))
         if claimed.ask_again:
@@ -140,13 +142,6 @@ class Runner:
         if self._interrupted:
             self.driver.stop()
         return True
-
-    def _on_commit(self) -> None:
-        assert self.journal
-        if self.journal.error:
-            self.driver.crash(self.journal.error)
-        else:
-            self.driver.wake()
 
     def _status(self) -> Status:
         if ending := self.run.machine.ending:
