@@ -109,7 +109,7 @@ def survive(kind: str, server, runs: int, faults: list[str], beat: float, seed: 
 
         def start_server() -> Process:
             command = [*COMMAND, "serve", f"{folder}/flows", "--broker", fleet.url, *options]
-            return fleet.spawn(command, AGENTSANDBOX_TOKEN=_TOKEN)
+            return fleet.spawn(command, AGENTSANDBOX_TOKEN=_TOKEN, XDG_CONFIG_HOME=name)
 
         def start_worker() -> Process:
             return fleet.start("--types", "add", "--slots", "4")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import urllib.request
 from pathlib import Path
@@ -40,7 +41,9 @@ async def result_of(handle):
 def scheduler(fleet, store, pipeline):
     (folder := fleet.new_folder()).joinpath("p.json").write_text(json.dumps(pipeline))
     options = ["--id", "r", "--store", store, "--broker", fleet.url]
-    return fleet.spawn([*COMMAND, "run", "p.json", *options], folder)
+    # Those that share an SQLite file share their user's key too.
+    home = os.environ["XDG_CONFIG_HOME"]
+    return fleet.spawn([*COMMAND, "run", "p.json", *options], folder, XDG_CONFIG_HOME=home)
 
 
 async def resumed(fleet, store):
