@@ -1,6 +1,7 @@
 """Put a million steps through one orchestrator on SQLite, as many mixed runs and as one loop.
 
-It prints what the process holds as it goes, and exits with 1 if anything leaks. Needs Linux or
+It prints what the process held at each tenth, and exits with 1 if anything leaks. The loop makes
+500,000 commits, one after another, which takes ten minutes at a millisecond each. Needs Linux or
 macOS, and the "dev" extra.
 """
 

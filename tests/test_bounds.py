@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import zipfile
 from pathlib import Path
 from unittest.mock import patch
 
@@ -10,8 +11,10 @@ import psutil
 import pytest
 
 from agentsandbox import AgentSandboxError, Orchestrator, RunFailed, module
+from agentsandbox.errors import DataError, InputError
 from agentsandbox.runtime import runaway
-from agentsandbox.values import sizes, snapshot
+from agentsandbox.tables import limits, read_table, write_table
+from agentsandbox.values import NEW, sizes, snapshot
 from tests.durability.children import Child
 from tests.durability.soak import loop
 
@@ -35,9 +38,9 @@ def file(text, name="p.yaml"):
     return name
 
 
-def huge_file():
-    os.truncate(file(""), 8 * 2**30)
-    return "p.yaml"
+def huge_file(name="p.yaml"):
+    os.truncate(file("", name), 8 * 2**30)
+    return name
 
 
 def doubled(times, pair=lambda value: [value, value]):
@@ -87,7 +90,42 @@ def returning(make):
     return pipeline
 
 
+def growing(first, grow, reducer=None):
+    """A loop that makes `x` from `x` for ever, by a function or by the templates of a `set`."""
+
+    def pipeline():
+        count, again = loop(1)
+        if callable(grow):
+            module("bounds.grow")(lambda x: {"x": grow(x)})
+        count |= {"type": "bounds.grow"} if callable(grow) else setting("count", x=grow)
+        reducers = {"x": reducer} if reducer else {}
+        nodes = [count, again, setting("done")]
+        return {"context": {"n": 0, "x": first}, "reducers": reducers, "modules": nodes}
+
+    return pipeline
+
+
+def reading(make):
+    return lambda: {"modules": [{"id": "a", "type": "read_file", "config": {"path": make()}}]}
+
+
+def bloated_workbook():
+    """A few megabytes on disk."""
+    with (
+        zipfile.ZipFile("a.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
+        book.open("xl/sharedStrings.xml", "w") as member,
+    ):
+        for _ in range(1025):
+            member.write(b" " * 2**20)
+    return "a.xlsx"
+
+
 ITEMS = "more than 100,000,000 items"
+DEEP = "more than 200,000 lists, mappings and objects more than 12 levels down"
+WIDE = "more than 2,000,000 lists, mappings and objects"
+LONG = "more than 10,000,000 items in one list"
+TEXT = "more than 200,000,000 characters or bytes in one piece"
+ALL_TEXT = "more than 1,000,000,000 characters or bytes"
 LONG_LOOPS = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}"
 CASES = {
     "file size": (huge_file, "larger than 16 MiB"),
@@ -110,10 +148,30 @@ CASES = {
     "template loops": (rendering(LONG_LOOPS), "3,000,000 turns"),
     "template depth": (rendering("{{" + "(" * 9999 + "1" + ")" * 9999 + "}}"), "too deeply"),
     "value depth": (returning(lambda: doubled(10_000, lambda v: [v])), "200 levels"),
-    "value of lists": (returning(lambda: doubled(60)), ITEMS),
-    "value of tuples": (returning(lambda: doubled(60, lambda v: (v, v))), ITEMS),
-    "value of dicts": (returning(lambda: doubled(60, lambda v: {"a": v, "b": v})), ITEMS),
+    "value of lists": (returning(lambda: doubled(60)), DEEP),
+    "value of tuples": (returning(lambda: doubled(60, lambda v: (v, v))), DEEP),
+    "value of dicts": (returning(lambda: doubled(60, lambda v: {"a": v, "b": v})), DEEP),
     "value of rows": (returning(lambda: [[dict.fromkeys("abc", 0)] * 1000] * 100_000), ITEMS),
+    "value of many rows": (returning(lambda: [{"a": 1}] * 2_000_000), WIDE),
+    "value of one text": (returning(lambda: "x" * 200_000_001), TEXT),
+    "value of texts": (returning(lambda: ["x" * 10**6] * 1001), ALL_TEXT),
+    "value of texts and gaps": (returning(lambda: ["x" * 10**6, None] * 1001), ALL_TEXT),
+    "value of cells": (returning(lambda: [{"a": "x" * 10**6}] * 1001), ALL_TEXT),
+    "value of fields": (
+        returning(lambda: dict.fromkeys(map(str, range(1001)), "x" * 10**6)),
+        ALL_TEXT,
+    ),
+    "text doubled by a template": (growing("x", "{{ x }}{{ x }}"), "50,000,000 characters"),
+    "text doubled by a module": (growing("x" * 100, lambda x: x + x), TEXT),
+    "bytes doubled by a module": (growing(b"x" * 100, lambda x: x + x), TEXT),
+    "list doubled by a template": (growing([0], "{{ x + x }}"), "2,000,000 items"),
+    "list doubled by a module": (growing([0] * 5, lambda x: x + x), LONG),
+    "list doubled by a reducer": (growing([0] * 5, lambda x: x, "append"), LONG),
+    "nesting doubled by a template": (growing(0, ["{{ x }}", "{{ x }}"]), DEEP),
+    "nesting doubled by a module": (growing(0, lambda x: [x, x]), DEEP),
+    "nesting doubled by a reducer": (growing([0], lambda x: [x], "append"), DEEP),
+    "text file": (reading(lambda: huge_file("a.txt")), "a.txt: the file is larger than 1 GiB"),
+    "JSON file": (reading(lambda: huge_file("a.json")), "a.json: the file is larger than 1 GiB"),
 }
 
 
@@ -135,6 +193,35 @@ def capped(folder, work, *arguments):
 @pytest.mark.parametrize("case", CASES)
 def test_past_a_limit_comes_a_refusal_that_names_it(case, tmp_path):
     assert CASES[case][1] in capped(tmp_path, refusal, case)
+
+
+TABLES = {
+    name: (lambda name=name: huge_file(name), f"{name}: the file is larger than 1 GiB")
+    for name in ("a.csv", "a.tsv", "a.json", "a.jsonl", "a.xlsx")
+} | {
+    "zip": (bloated_workbook, "a.xlsx: unpacked, the workbook is larger than 1 GiB"),
+    "lines": (lambda: file("1\n" * 20_000_001, "a.csv"), "more than 20,000,000 lines"),
+}
+
+
+async def batch_of(case):
+    cap()
+    await Orchestrator({"modules": [setting()]}, STORE).run_each(TABLES[case][0]())
+
+
+@pytest.mark.parametrize("case", TABLES)
+def test_too_large_a_table_is_refused_before_it_is_read(case, tmp_path):
+    message = str(capped(tmp_path, batch_of, case))
+    assert TABLES[case][1] in message
+    assert "Split it" in message
+
+
+def test_a_small_workbook_may_not_repeat_a_text_without_end(tmp_path, monkeypatch):
+    write_table(path := tmp_path / "a.xlsx", ["a"], [{"a": "x" * 30_000}] * 10)
+    monkeypatch.setattr("agentsandbox.tables.xlsx_reading._check_unpacked_size", lambda *_: None)
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    with pytest.raises(InputError, match="xlsx:5: by this row, the text of the cells is larger"):
+        list(read_table(path))
 
 
 async def failure_then_retry(limit, pipeline):
@@ -174,6 +261,13 @@ def test_a_value_that_is_measured_and_fits_is_copied_whole():
     copy = snapshot(value)
     assert copy == value
     assert copy["rows"][0] is not copy["rows"][1]
+
+
+def test_what_many_steps_have_added_to_may_be_larger_than_one_step_can_make():
+    texts = ["x" * 10**6] * 1001
+    with pytest.raises(DataError, match=ALL_TEXT):
+        snapshot(texts, "result", NEW)
+    assert snapshot(texts) == texts
 
 
 def test_a_large_value_with_a_cycle_is_still_refused_for_that():

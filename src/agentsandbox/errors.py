@@ -190,7 +190,11 @@ def code_fence(file: str, line: int) -> Problem:
 
 def needs_extra(what: str, extra: str) -> str:
     """The message for a feature whose optional dependencies are not installed."""
-    return (
-        f'{what} needs the "{extra}" extra. '
-        f'In the AgentSandbox folder, run: pip install ".[{extra}]"'
-    )
+    from importlib.metadata import distributions
+
+    # Its libraries by name, since that works however AgentSandbox itself was installed.
+    installed = next(iter(distributions(name="agentsandbox")), None)
+    lines = (line.partition(";") for line in (installed and installed.requires) or ())
+    wanted = [name.strip() for name, _, marker in lines if f"extra == '{extra}'" in marker]
+    words = " ".join(f'"{each}"' for each in wanted or [f".[{extra}]"])
+    return f'{what} needs the "{extra}" extra. To add it, run: pip install {words}'

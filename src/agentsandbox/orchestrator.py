@@ -28,6 +28,7 @@ from agentsandbox.runtime.run import Run, check_id, new_id
 from agentsandbox.runtime.runner import Runner
 from agentsandbox.stores import Store
 from agentsandbox.values import snapshot
+from agentsandbox.values.numerals import DateOrder
 
 if TYPE_CHECKING:
     from agentsandbox.workers import Broker
@@ -103,6 +104,7 @@ class Orchestrator:
         limit: int | None = None,
         out: str | PathLike[str] | None = None,
         encoding: str = "utf-8",
+        date_order: DateOrder | None = None,
         wait: bool | None = None,
     ) -> list[dict[str, Any]]:
         """Runs the pipeline once for each row, as one run. `rows` are mappings, or a table's path.
@@ -110,10 +112,10 @@ class Orchestrator:
         Returns each row with `run_status`, `run_error` and the keys that it wrote, and also writes
         them to `out`. If any failed, they are the `rows` of the `RunFailed`. `key` is a column
         that must not repeat, `input` goes to every row, and `limit` does only that many more.
-        `encoding` is the table's.
+        `encoding` is the table's, and `date_order` ("dmy" or "mdy") says how to read `02.01.2026`.
         """
         options = Options(limit, out_path(out), wait, self.runs.broker)
-        run = await self._new_batch(rows, key, input, run_id, options, encoding)
+        run = await self._new_batch(rows, key, input, run_id, options, encoding, date_order)
         runner = Runner(await launch(self.runs.store, run), self.runs.store, options)
         results: list[dict[str, Any]] = (await runner.execute()).unwrap()
         return results
@@ -147,12 +149,13 @@ class Orchestrator:
         limit: int | None = None,
         out: str | PathLike[str] | None = None,
         encoding: str = "utf-8",
+        date_order: DateOrder | None = None,
         new: bool = True,
         wait: bool | None = True,
     ) -> RunHandle:
         """`run_each` in the background; see `start`."""
         options = Options(limit, out_path(out), wait)
-        run = await self._new_batch(rows, key, input, run_id, options, encoding)
+        run = await self._new_batch(rows, key, input, run_id, options, encoding, date_order)
         return await self._start(run, options, new)
 
     async def reserve(self, input: Mapping[str, Any], run_id: str) -> Claim:
@@ -193,9 +196,12 @@ class Orchestrator:
         run_id: str | None,
         options: Options,
         encoding: str,
+        date_order: DateOrder | None,
     ) -> Run:
         limit, out, reads = options.limit, options.out, self.analysis.columns()
-        run = await batch_run(self.library, rows, key, input, run_id, limit, out, reads, encoding)
+        run = await batch_run(
+            self.library, rows, key, input, run_id, limit, out, reads, encoding, date_order
+        )
         if out and run.named and await self.runs.store.runs(run_id=run.id):
             # It may have begun with another copy of the rows.
             stored = await read_history(self.runs.store, run.id)
@@ -210,6 +216,7 @@ class Orchestrator:
             if not self.runs.broker:
                 raise InputError(NO_BROKER)
             await self.runs.broker.check()
+            run.fleet = self.runs.broker
         try:
             if run.batch and run.rows is not None:
                 _warn(self.analysis.check_rows(run.input, run.batch["columns"], run.rows.as_given))

@@ -94,3 +94,54 @@ def test_a_run_that_goes_on_from_a_copy_of_its_rows_is_not_stuck_on_the_original
     again = cli("run", "double.yaml", "--each", "copy.csv", "--id", "r", "--out", "rows.csv")
     assert again.exit_code == 2 and Path("rows.csv").read_text() == rows
     assert cli("resume", "r").exit_code == 0
+
+
+DUE = """
+inputs: {due: date, more: "list[datetime]?"}
+modules: [{id: s, type: set, config: {month: '{{ due.month }}', later: '{{ more }}'}}]
+"""
+
+
+@pytest.mark.parametrize(("order", "month"), [("dmy", 1), ("mdy", 2)])
+def test_the_order_of_dates_is_given_and_kept_for_the_rows_that_are_left(cli, order, month):
+    save("due.yaml", DUE)
+    save("rows.csv", "due;more\n2026-03-04;\n02.01.2026;[2/1/2026 9:05]\n")
+    words, chosen = ("due.yaml", "--each", "rows.csv"), ("--date-order", order)
+    assert "--date-order dmy or mdy" in cli("run", *words).stderr
+    assert cli("check", *words, *chosen).exit_code == 0
+    cli("run", *words, *chosen, "--id", "r", "--limit", "1", "--out", "out.jsonl")
+    assert cli("resume", "r").exit_code == 0
+    assert [(row["due"], row["month"]) for row in results()] == [
+        ("2026-03-04", 3),
+        ("02.01.2026", month),
+    ]
+    assert results()[1]["later"] == [f"2026-0{month}-0{3 - month}T09:05:00"]
+
+
+def test_a_run_does_not_go_on_under_another_order(cli):
+    save("due.yaml", DUE)
+    save("rows.csv", "due\n02.01.2026\n")
+    words = ("run", "due.yaml", "--each", "rows.csv", "--id", "r", "--date-order")
+    assert cli(*words, "dmy").exit_code == 0
+    assert "different input" in cli(*words, "mdy").stderr
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("1/31/2026", "in the order dmy"), ("2.1.26", "two digits")]
+)
+def test_a_date_that_the_order_does_not_settle_is_refused(cli, cell, cause):
+    save("due.yaml", DUE)
+    save("rows.csv", f"due\n{cell}\n")
+    done = cli("run", "due.yaml", "--each", "rows.csv", "--date-order", "dmy")
+    assert done.exit_code == 2
+    assert "rows.csv:2" in done.stderr and cause in done.stderr
+
+
+def test_a_review_sheet_takes_the_order_of_its_dates(cli):
+    save("ask.yaml", "modules: [{id: h, type: human, config: {ask: x, fields: {a: date}}}]")
+    cli("run", "ask.yaml", "--id", "r")
+    [question] = json.loads(cli("inbox", "--json").stdout)
+    save("sheet.csv", f"question,a\n{question['id']},02.01.2026\n")
+    assert "--date-order" in cli("answer", "--from", "sheet.csv").stderr
+    assert cli("answer", "--from", "sheet.csv", "--date-order", "dmy").exit_code == 0
+    assert json.loads(cli("resume", "r").stdout) == {"a": "2026-01-02"}

@@ -29,6 +29,8 @@ class Held(NamedTuple):
 
 
 def held(steps: int) -> Held:
+    # One loop waits for the disk at each pass, and so takes minutes to a million steps.
+    print(f"{steps:,} steps done", file=sys.stderr, flush=True)
     gc.collect()
     process = psutil.Process()
     memory = process.memory_info().rss, sys.getallocatedblocks()

@@ -12,6 +12,7 @@ from agentsandbox.modules.builtin.files import (
 )
 from agentsandbox.modules.registry import ModuleRegistry
 from agentsandbox.modules.step import Step
+from agentsandbox.values import NEW
 
 
 def read(folder, **config):
@@ -89,3 +90,21 @@ def test_a_full_disk_may_be_retried(tmp_path, monkeypatch):
 
 def test_a_file_cannot_overwrite_keys_of_the_context():
     assert not ModuleRegistry.resolve("read_file").merge
+
+
+def test_the_columns_of_dates_are_respelled_in_the_order_given(tmp_path):
+    (tmp_path / "a.csv").write_text("Due,release\n02.01.2026,1.2.2026\n,x\n3/1/2026 9:05,y\n")
+    rows = read(tmp_path, path="a.csv", dates=["due"], date_order="dmy")
+    assert [row["due"] for row in rows] == ["2026-01-02", "", "2026-01-03T09:05:00"]
+    assert rows[0]["release"] == "1.2.2026"
+    with pytest.raises(PermanentError, match=r'(?s)a.csv:2: "due" .* ambiguous.*`date_order`'):
+        read(tmp_path, path="a.csv", dates=["due"])
+    with pytest.raises(ValueError, match="needs `dates`"):
+        read(tmp_path, path="a.csv", date_order="dmy")
+
+
+def test_reading_stops_at_more_rows_than_a_result_may_hold(tmp_path, monkeypatch):
+    monkeypatch.setattr("agentsandbox.modules.builtin.files.NEW", NEW._replace(containers=3))
+    (tmp_path / "a.csv").write_text("a\n1\n2\n3\n4\n")
+    with pytest.raises(PermanentError, match=r"(?s)a.csv:4: .* fewer than 3 rows.*--each"):
+        read(tmp_path, path="a.csv")

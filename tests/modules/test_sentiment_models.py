@@ -58,7 +58,7 @@ def test_confidence_is_the_chance_of_the_label_given():
 async def test_a_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "agentsandbox.modules.builtin.sentiment.network", False)
-    with pytest.raises(ConfigError, match=r'pip install "\.\[transformers\]"'):
+    with pytest.raises(ConfigError, match='the "transformers" extra'):
         await analyze("good", str(tmp_path))
 
 

@@ -136,6 +136,11 @@ out_option = click.option(
 encoding_option = click.option(
     "--encoding", metavar="NAME", help="The table's, such as gbk or cp1252. By default UTF-8."
 )
+date_order_option = click.option(
+    "--date-order",
+    type=click.Choice(["dmy", "mdy"]),
+    help="Whether the day or the month comes first in the table's dates, as in 02.01.2026.",
+)
 name_option = click.option("--name", metavar="PIPELINE", help="Only of the pipeline of this name.")
 by_option = click.option("--by", metavar="NAME", help="Who it is from. By default your user name.")
 

@@ -12,6 +12,7 @@ from agentsandbox.cli.places import Place
 from agentsandbox.cli.text import as_argument
 from agentsandbox.orchestrator import Orchestrator
 from agentsandbox.runtime.run import new_id
+from agentsandbox.values.numerals import DateOrder
 
 
 @dataclass(slots=True)
@@ -26,6 +27,7 @@ class Asked:
     limit: int | None
     out: str | None
     encoding: str
+    date_order: DateOrder | None
     wait: bool
 
     @property
@@ -53,6 +55,7 @@ def in_store(store: str | None, it: Asked) -> tuple[Place, Begin]:
         limit=it.limit,
         out=it.out,
         encoding=it.encoding,
+        date_order=it.date_order,
         new=it.new,
         wait=it.wait,
     )
@@ -88,5 +91,6 @@ def on_server(server: str, it: Asked) -> tuple[Place, Begin]:
         limit=it.limit,
         out=it.out,
         encoding=it.encoding,
+        date_order=it.date_order,
         wait=it.wait,
     )

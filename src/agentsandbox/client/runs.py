@@ -21,6 +21,7 @@ from agentsandbox.runtime.batches import (
 )
 from agentsandbox.runtime.results import RunResult
 from agentsandbox.values import to_json
+from agentsandbox.values.numerals import DateOrder
 
 Budget = Mapping[str, Any] | None
 
@@ -43,7 +44,7 @@ class RemoteRuns(RemoteStoredRuns):
             return await self.resume(run_id, wait=wait)
         body = {"input": dict(given or {}), "texts": dict(texts), "run_id": run_id}
         started = await self._begin(path_of("pipelines", name, "runs"), body, run_id, {})
-        return RemoteHandle(self.api, started, before.get("event_id"), False, wait, None)
+        return RemoteHandle(self.api, started, before, False, wait, None)
 
     async def start_each(
         self,
@@ -56,6 +57,7 @@ class RemoteRuns(RemoteStoredRuns):
         limit: int | None,
         out: str | None,
         encoding: str,
+        date_order: DateOrder | None,
         wait: bool,
     ) -> RemoteHandle:
         from agentsandbox.tables.disk import check_readable
@@ -66,7 +68,7 @@ class RemoteRuns(RemoteStoredRuns):
         check_readable(source)
         before, kind = await self._stored(run_id), format_of(source, None)
         query = {"format": kind, "encoding": encoding, "key": key, "limit": limit, "run_id": run_id}
-        query["input"] = json.dumps(to_json(dict(input)))
+        query |= {"date_order": date_order, "input": json.dumps(to_json(dict(input)))}
         try:
             with source.open("rb") as file:
                 path = path_of("pipelines", name, "batches")
@@ -77,7 +79,7 @@ class RemoteRuns(RemoteStoredRuns):
                 replace(it, file=rows) if it.file == uploaded else it for it in error.problems
             )
             raise
-        return RemoteHandle(self.api, started, before.get("event_id"), True, wait, out)
+        return RemoteHandle(self.api, started, before, True, wait, out)
 
     async def resume(
         self,
@@ -135,7 +137,9 @@ class RemoteRuns(RemoteStoredRuns):
         body |= {"step": step, "values": dict(values or {}), "row": row, "key": key}
         body |= {"text": text, "run_id": new_run_id}
         forked = (await self.api.post(path_of("runs", run_id, "fork"), body))["run_id"]
-        return self._handle(forked, await self._state(forked) | {"event_id": None}, wait, out)
+        # Its events are heard from their start, and so its steps are counted from there.
+        state = await self._state(forked) | {"event_id": None, "nodes": {}}
+        return self._handle(forked, state, wait, out)
 
     async def cancel(self, run_id: str) -> RunResult:
         return outcome_of(await self.api.post(path_of("runs", run_id, "cancel")))
@@ -175,7 +179,7 @@ class RemoteRuns(RemoteStoredRuns):
         self, run_id: str, before: dict[str, Any], wait: bool | None, out: str | None
     ) -> RemoteHandle:
         is_batch = bool(before["batch"])
-        return RemoteHandle(self.api, run_id, before["event_id"], is_batch, bool(wait), out)
+        return RemoteHandle(self.api, run_id, before, is_batch, bool(wait), out)
 
 
 def _later_out(out: str | None, state: dict[str, Any]) -> str | None:

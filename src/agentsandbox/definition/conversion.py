@@ -14,21 +14,30 @@ from agentsandbox.definition.input_types import InputType
 from agentsandbox.definition.reading import parse
 from agentsandbox.definition.scalars import show, spell
 from agentsandbox.errors import PipelineError
-from agentsandbox.values.numerals import plain_digits, readings
+from agentsandbox.values.numerals import DateOrder, plain_digits, readings
 
 _WHOLE = re.compile(r"([-+]?[0-9]{1,3000})(?:\.0{1,2})?")
 _NUMBER = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,3})?")
 _ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _SHORT_YEAR = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}\b")
+_SAY_ORDER = "For a table, give --date-order dmy or mdy, or `date_order` in a config or a call."
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
 
-def convert(kind: InputType, value: Any, text: bool, folder: Path | None = None) -> Any:
+def convert(
+    kind: InputType,
+    value: Any,
+    text: bool,
+    folder: Path | None = None,
+    order: DateOrder | None = None,
+) -> Any:
     """`value` as `kind`. With `text`, a string is parsed. A relative path starts at `folder`."""
     if kind.name == "any" or (value is None and kind.optional):
         return value
     if kind.name in _SCALARS:
         return _SCALARS[kind.name](value, text)
+    if kind.name in ("date", "datetime"):
+        return _date(value, order) if kind.name == "date" else as_datetime(value, order)
     if kind.name == "path":
         if not isinstance(value, str | PathLike) or value == "" or "\0" in str(value):
             raise Mistake("is not a path", "Give the path of a file or a folder, as text.")
@@ -36,17 +45,19 @@ def convert(kind: InputType, value: Any, text: bool, folder: Path | None = None)
     if text and isinstance(value, str):
         value = _parse_collection(kind, value)
     if kind.name == "list" and isinstance(value, list | tuple):
-        return [_item(kind, index, item, text, folder) for index, item in enumerate(value)]
+        return [_item(kind, index, item, text, folder, order) for index, item in enumerate(value)]
     if kind.name == "dict" and isinstance(value, Mapping):
         if kind.item and not all(isinstance(key, str) for key in value):
             raise Mistake("has a key that is not text", "Put its keys in quotes.")
-        return {key: _item(kind, key, item, text, folder) for key, item in value.items()}
+        return {key: _item(kind, key, item, text, folder, order) for key, item in value.items()}
     raise _not_a_collection(kind)
 
 
-def _item(kind: InputType, key: Any, item: Any, text: bool, folder: Path | None) -> Any:
+def _item(
+    kind: InputType, key: Any, item: Any, text: bool, folder: Path | None, order: DateOrder | None
+) -> Any:
     try:
-        return convert(kind.item, item, text, folder) if kind.item else item
+        return convert(kind.item, item, text, folder, order) if kind.item else item
     except Mistake as mistake:
         place = f"item {key + 1}" if kind.name == "list" else f'"{key}"'
         cause = f"has {show(item)} as {place}, which {mistake.cause}"
@@ -134,7 +145,9 @@ def _bool(value: Any, text: bool) -> bool:
     raise Mistake("is neither true nor false", remedy)
 
 
-def _datetime(value: Any, text: bool, wanted: str = "2024-01-31T09:30:00") -> datetime:
+def as_datetime(
+    value: Any, order: DateOrder | None, wanted: str = "2024-01-31T09:30:00"
+) -> datetime:
     if isinstance(value, datetime):
         return value
     if isinstance(value, date):
@@ -146,18 +159,22 @@ def _datetime(value: Any, text: bool, wanted: str = "2024-01-31T09:30:00") -> da
     from agentsandbox.definition.dates import moments
 
     written = str(value).strip() if isinstance(value, str | int) else ""
-    if len(found := moments(written)) == 1:
+    if len(found := moments(written, order)) == 1:
         return found.pop()
-    if found or _SHORT_YEAR.match(written):
-        raise Mistake("is ambiguous: the day or the month can come first", remedy)
+    if found:
+        raise Mistake("is ambiguous: the day or the month can come first", f"{remedy} {_SAY_ORDER}")
+    if _SHORT_YEAR.match(written):
+        raise Mistake("is ambiguous: its year has only two digits", remedy)
+    if order and moments(written):
+        raise Mistake(f"is not a date in the order {order}", remedy)
     if len(written) == 5 and written.isdigit():
         raise Mistake("is a spreadsheet's count of days, not a date", remedy)
     raise Mistake("is not a date", remedy)
 
 
-def _date(value: Any, text: bool) -> date:
+def _date(value: Any, order: DateOrder | None) -> date:
     # A spreadsheet gives a date as its midnight.
-    moment = _datetime(value, text, "2024-01-31")
+    moment = as_datetime(value, order, "2024-01-31")
     if moment.time() != time():
         raise Mistake("has a time of day", "Leave the time out, or declare the input as datetime.")
     return moment.date()
@@ -169,6 +186,4 @@ _SCALARS: dict[str, Callable[[Any, bool], Any]] = {
     "float": _float,
     "bool": _bool,
     "decimal": _decimal,
-    "date": _date,
-    "datetime": _datetime,
 }

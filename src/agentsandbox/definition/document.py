@@ -9,12 +9,13 @@ from typing import Any
 
 from agentsandbox.errors import PipelineError, Problem
 from agentsandbox.values.sizes import (
+    HELD,
     KEEP_IN_A_FILE,
-    TOO_LARGE,
     UNMEASURED,
     Allowance,
     Large,
-    copy_if_it_fits,
+    TooLarge,
+    check_size,
     take,
 )
 
@@ -102,9 +103,10 @@ def private_copy(value: Any) -> Any:
     with suppress(Large):
         return _copy(value, 1, [UNMEASURED])
     try:
-        return copy_if_it_fits(value, lambda left: _copy(value, 1, left))
-    except Large:
-        raise PipelineError(Problem(f"the pipeline {TOO_LARGE}.", KEEP_IN_A_FILE)) from None
+        check_size(value, HELD)
+        return _copy(value, 1, [float("inf")])
+    except TooLarge as excess:
+        raise PipelineError(Problem(f"the pipeline {excess}.", KEEP_IN_A_FILE)) from None
     except RecursionError:
         raise PipelineError(too_deep(None)) from None
 

@@ -13,6 +13,7 @@ from agentsandbox.definition.input_types import CLASSES, InputType, parse_type
 from agentsandbox.definition.model import InputSpec, PipelineSpec
 from agentsandbox.definition.scalars import parse_scalar, show
 from agentsandbox.errors import InputError, Problem, did_you_mean
+from agentsandbox.values.numerals import DateOrder
 
 _ABSENT = object()
 
@@ -41,7 +42,12 @@ _compiled: dict[int, _Rules] = {}
 
 
 def check_input(
-    spec: PipelineSpec, given: Mapping[str, Any], *, text: bool = False, extra: bool = False
+    spec: PipelineSpec,
+    given: Mapping[str, Any],
+    *,
+    text: bool = False,
+    extra: bool = False,
+    date_order: DateOrder | None = None,
 ) -> dict[str, Any]:
     """The given values, checked and converted, and defaults for what `context` does not cover.
 
@@ -57,7 +63,7 @@ def check_input(
     problems: list[Problem] = []
     for rule in rules.inputs:
         if type(checked.get(rule.name)) is not rule.exact:
-            _apply(rule, checked, text, extra, problems)
+            _apply(rule, checked, text, extra, date_order, problems)
     if extra:
         for key in rules.protected:
             checked.pop(key, None)
@@ -85,7 +91,12 @@ def _compile(spec: PipelineSpec) -> _Rules:
 
 
 def _apply(
-    rule: _Rule, checked: dict[str, Any], text: bool, row: bool, problems: list[Problem]
+    rule: _Rule,
+    checked: dict[str, Any],
+    text: bool,
+    row: bool,
+    order: DateOrder | None,
+    problems: list[Problem],
 ) -> None:
     name, kind = rule.name, rule.kind
     value = checked.get(name, _ABSENT)
@@ -103,7 +114,7 @@ def _apply(
     if text and not row and kind.name == "any" and isinstance(value, str):
         value = parse_scalar(value)
     try:
-        checked[name] = convert(kind, value, text)
+        checked[name] = convert(kind, value, text, None, order)
         check_choice(checked[name], rule.spec.choices)
     except Mistake as mistake:
         cause = f'input "{name}" is {show(value)}, which {mistake.cause}.'

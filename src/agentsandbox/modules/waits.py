@@ -9,6 +9,7 @@ from typing import Any
 from agentsandbox.definition import PipelineSpec, check_input, load
 from agentsandbox.errors import InputError, PipelineError, Problem
 from agentsandbox.values import decode, encode
+from agentsandbox.values.numerals import DateOrder
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +31,15 @@ class Wait:
 
 
 def check_answer(
-    fields: Mapping[str, Any], values: Mapping[str, Any], text: bool = False
+    fields: Mapping[str, Any],
+    values: Mapping[str, Any],
+    text: bool = False,
+    date_order: DateOrder | None = None,
 ) -> dict[str, Any]:
     """The values, converted and with defaults, in the order of the fields. Raises `InputError`."""
     spec = fields_spec(fields)
     try:
-        checked = check_input(spec, values, text=text)
+        checked = check_input(spec, values, text=text, date_order=date_order)
     except InputError as error:
         raise InputError(*map(_reworded, error.problems)) from None
     return {name: checked[name] for name in spec.inputs}

@@ -6,13 +6,14 @@ from contextlib import suppress
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from agentsandbox.definition import PipelineSpec
 from agentsandbox.errors import InputError, Problem
 from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.rows import collect_rows
 from agentsandbox.runtime.run import Run, check_id, new_id
+from agentsandbox.values.numerals import DateOrder
 
 if TYPE_CHECKING:
     from agentsandbox.tables import Table
@@ -30,6 +31,7 @@ async def batch_run(
     out: str | None,
     reads: Mapping[str, bool] | None = None,
     encoding: str = "utf-8",
+    date_order: DateOrder | None = None,
 ) -> Run:
     """Checks every row first, and raises `InputError` if any is wrong.
 
@@ -40,17 +42,22 @@ async def batch_run(
     named, run_id = run_id is not None, new_id() if run_id is None else check_id(run_id)
     if limit is not None and limit < 1:
         raise InputError(Problem(f"the limit is {limit}.", "Give 1 or more."))
+    if date_order not in (None, *get_args(DateOrder)):
+        raise InputError(Problem(f"`date_order` is {date_order!r}.", 'Give "dmy" or "mdy".'))
     if isinstance(source, str | PathLike):
         refuse_to_overwrite(Path(source), out)
         table = await asyncio.to_thread(_table, source, spec, shared, key, reads or {}, encoding)
-        collected = await asyncio.to_thread(collect_rows, spec, shared, table, key, fspath(source))
+        collected = await asyncio.to_thread(
+            collect_rows, spec, shared, table, key, fspath(source), date_order
+        )
         header, origin = table.columns, {"source": str(Path(source).absolute())}
     else:
-        collected = collect_rows(spec, shared, enumerate(source, 1), key, None)
+        collected = collect_rows(spec, shared, enumerate(source, 1), key, None, date_order)
         header, origin = [], {}
     rows, given, columns = collected
     columns = list(dict.fromkeys([*header, *columns]))
     batch = {"count": len(rows), "columns": columns, "key": key, "out": out, "limited": bool(limit)}
+    batch |= {"date_order": date_order} if date_order else {}
     return Run(run_id, named, library, given, rows, batch | origin)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from agentsandbox.engine.events import ASSIGN, DELETE, PATCH, Edit
 from agentsandbox.errors import DataError
-from agentsandbox.values import SCALARS, diff, same, snapshot
+from agentsandbox.values import NEW, SCALARS, diff, same, snapshot
 
 NEXT_TARGET = "_next_target"
 
@@ -111,9 +111,9 @@ class StepContext(MutableMapping[str, Any]):
                 if self._look(key) is not _ABSENT:
                     edits.append((key, DELETE, None))
             elif old is _ABSENT:
-                edits.append((key, ASSIGN, snapshot(new, f'self.context["{key}"]')))
+                edits.append((key, ASSIGN, snapshot(new, f'self.context["{key}"]', NEW)))
             elif not same(old, new) and (
-                change := diff(old, snapshot(new, f'self.context["{key}"]'))
+                change := diff(old, snapshot(new, f'self.context["{key}"]', NEW))
             ):
                 edits.append((key, PATCH, change))
         return edits, read, None if target is _ABSENT else target

@@ -12,7 +12,7 @@ from agentsandbox.runtime.library import Library
 from agentsandbox.runtime.rendering import Viewpoint
 from agentsandbox.runtime.sealing import read_secrets
 from agentsandbox.templates.faults import describe
-from agentsandbox.values import snapshot
+from agentsandbox.values import NEW, snapshot
 
 MAX_NESTING = 50
 
@@ -28,7 +28,7 @@ def route(step: LiveStep) -> Succeeded:
 
 def set_keys(step: LiveStep) -> Succeeded:
     binding: Binding = step.node.binding
-    values = snapshot(binding.rendered_config(step), "config")
+    values = snapshot(binding.rendered_config(step), "config", NEW)
     return Succeeded(step.path, clock.now(), values, binding.reads)
 
 

@@ -1,6 +1,6 @@
 """A stored journal, and the run that replaying it gives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from agentsandbox.definition.loading import collector_paused
@@ -17,6 +17,7 @@ from agentsandbox.engine.events import (
     Retried,
     Spent,
     Started,
+    Succeeded,
 )
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import DataError
@@ -94,7 +95,8 @@ class Replay:
         if header.batch is not None:
             stored = (record[1:] for record in history.records if record.startswith(ROWS))
             chunks = [unseal(chunk, bound) for chunk in stored]
-            rows = Rows(known.main.plan.definition.spec, given, chunks, header.batch["count"])
+            spec, order = known.main.plan.definition.spec, header.batch.get("date_order")
+            rows = Rows(spec, given, chunks, header.batch["count"], order)
         self.run = Run(history.run_id, header.named, known, given, rows, header.batch)
         self.run.fingerprint, self.run.origin = header.fingerprint, header.origin
         self.secrets = SecretFinder(known)
@@ -111,6 +113,8 @@ class Replay:
         run, kind = self.run, type(event)
         if kind is Started:
             self.secrets.note(run.machine.steps[event.path])
+        elif kind is Succeeded:
+            run.steps_replayed += 1
         elif kind in _NOTED:
             if isinstance(event, Defined):
                 read_secrets([event.source])
@@ -122,22 +126,30 @@ class Replay:
         run.machine.apply(event)
         run.machine.commands.clear()
 
+    def take(self, event: Event) -> None:
+        if self.step_of(event):
+            self.apply(event)
+        elif isinstance(event, Entry):
+            self.enter(event)
+
     def enter(self, entry: Entry) -> None:
         from agentsandbox.runtime.ledger import Ledger
 
         Ledger.of(self.run).enter(entry)
 
 
-def replay(history: History, known: Library | None = None, bound: bool = True) -> Run:
-    """The run as its journal leaves it."""
+def replay(
+    history: History,
+    known: Library | None = None,
+    bound: bool = True,
+    only: Iterable[Event] | None = None,
+) -> Run:
+    """The run as its journal leaves it, or as `only` some of its events do."""
     try:
         with collector_paused():
             replaying = Replay(history, known, bound)
-            for event in history.events(strict=bound):
-                if replaying.step_of(event):
-                    replaying.apply(event)
-                elif isinstance(event, Entry):
-                    replaying.enter(event)
+            for event in only or history.events(strict=bound):
+                replaying.take(event)
     except DataError:
         # If a value's class is missing because its file does not import, that is the error.
         for source in history.sources.values():

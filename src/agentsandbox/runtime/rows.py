@@ -9,6 +9,7 @@ from agentsandbox.definition.scalars import show
 from agentsandbox.errors import DataError, InputError, Problem, did_you_mean
 from agentsandbox.runtime.decimal_marks import DecimalMarks
 from agentsandbox.values import decode, encode, snapshot
+from agentsandbox.values.numerals import DateOrder
 
 CHUNK = 1000
 _MAX_PROBLEMS = 20
@@ -18,9 +19,15 @@ class Rows(Sequence[tuple[dict[str, Any], Any]]):
     """Each item is a row's context keys and its input, as the machine wants them."""
 
     def __init__(
-        self, spec: PipelineSpec, shared: dict[str, Any], chunks: list[bytes], count: int
+        self,
+        spec: PipelineSpec,
+        shared: dict[str, Any],
+        chunks: list[bytes],
+        count: int,
+        date_order: DateOrder | None = None,
     ) -> None:
         self.chunks, self._spec, self._count = chunks, spec, count
+        self.date_order = date_order
         self._shared = {key: shared[key] for key in shared if key in spec.inputs}
         self._default = {**spec.context, **shared}.get("default_input")
         self._open: tuple[int, list[dict[str, Any]]] = (-1, [])
@@ -36,7 +43,7 @@ class Rows(Sequence[tuple[dict[str, Any], Any]]):
 
     def __getitem__(self, index: Any) -> Any:
         row = self.given(index)
-        names = _typed(self._spec, self._shared, row)
+        names = _typed(self._spec, self._shared, row, self.date_order)
         given = names.get("default_input", self._default)
         return names, {key: names.get(key, row[key]) for key in row} if given is None else given
 
@@ -51,6 +58,7 @@ def collect_rows(
     rows: Iterable[tuple[int, Mapping[str, Any]]],
     key: str | None,
     file: str | None,
+    date_order: DateOrder | None,
 ) -> tuple[Rows, dict[str, Any], list[str]]:
     """Checks every row, each with its line. Also gives the shared input, typed, and the columns."""
     shared = check_some(spec, shared, text=True)
@@ -62,7 +70,7 @@ def collect_rows(
     for line, given in rows:
         try:
             row = _private(given)
-            _typed(spec, declared, row)
+            _typed(spec, declared, row, date_order)
             marks.note(row)
             if key is not None:
                 _note_key(row, key, keys, line, "line" if file else "row")
@@ -81,13 +89,15 @@ def collect_rows(
         raise InputError(*problems)
     count = len(chunks) * CHUNK + len(chunk)
     chunks += [encode(chunk)] if chunk else []
-    return Rows(spec, shared, chunks, count), shared, list(columns)
+    return Rows(spec, shared, chunks, count, date_order), shared, list(columns)
 
 
-def _typed(spec: PipelineSpec, shared: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+def _typed(
+    spec: PipelineSpec, shared: dict[str, Any], row: dict[str, Any], order: DateOrder | None
+) -> dict[str, Any]:
     if shared:
         row = row | {key: shared[key] for key in shared if row.get(key) in (None, "")}
-    return check_input(spec, row, text=True, extra=True)
+    return check_input(spec, row, text=True, extra=True, date_order=order)
 
 
 def check_some(spec: PipelineSpec, shared: Mapping[str, Any], text: bool) -> dict[str, Any]:

@@ -39,6 +39,8 @@ class Run:
     heard: set[str] = field(default_factory=set)
     """The ids of the letters that its stored journal has acted on."""
     retried_at: float = 0
+    steps_replayed: int = 0
+    """How many had succeeded before this process took it up."""
     origin: Origin | None = field(default=None, init=False)
     """Its trace, if that cannot be derived from its id."""
     ledger: "Ledger | None" = field(default=None, init=False)

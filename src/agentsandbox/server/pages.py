@@ -10,7 +10,8 @@ from starlette.staticfiles import StaticFiles
 FOLDER = Path(__file__).parent / "page"
 NO_PAGE = (
     "The web page is not in this installation, which was built without a working npm. Install "
-    'Node.js 20.19 or newer. Then, in the AgentSandbox folder: pip install ".[server]"'
+    "Node.js 20.19 or newer. Then run: pip install --force-reinstall --no-deps --no-cache-dir "
+    "SOURCE, where SOURCE is the AgentSandbox folder or git+URL. A wheel must be built again."
 )
 
 _HEADERS = {

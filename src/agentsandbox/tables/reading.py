@@ -8,6 +8,7 @@ from agentsandbox.tables.columns import Wanted
 from agentsandbox.tables.delimited import read_delimited
 from agentsandbox.tables.disk import check_readable
 from agentsandbox.tables.json_rows import read_json, read_json_lines
+from agentsandbox.tables.limits import check_bytes, check_lines
 from agentsandbox.tables.table import Format, Table, bad_file, format_of
 
 
@@ -29,6 +30,7 @@ def read_table(
     path = Path(path)
     check_readable(path)
     format = format_of(path, format)
+    check_bytes(path)
     wanted = Wanted(expect, optional)
     if format == "xlsx":
         from agentsandbox.tables.xlsx_reading import read_xlsx
@@ -38,6 +40,7 @@ def read_table(
         raise bad_file(path, "only an xlsx workbook has sheets.", "Leave the sheet out.")
     if format == "json":
         return read_json(path, encoding, wanted)
+    check_lines(path)
     if format == "jsonl":
         return read_json_lines(path, encoding, wanted)
     return read_delimited(path, "\t" if format == "tsv" else ",", encoding, wanted)

@@ -1,46 +1,65 @@
 """Reading Excel workbooks. Importing this needs the `xlsx` extra."""
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
-from functools import partial
+from functools import cache, partial
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 from openpyxl import Workbook, load_workbook
 from openpyxl.utils.escape import unescape
 
 from agentsandbox.errors import InputError, did_you_mean
+from agentsandbox.tables import limits
 from agentsandbox.tables.columns import Wanted, fold
 from agentsandbox.tables.grid import Records, has_columns, sample_of, table_of
 from agentsandbox.tables.table import Table, bad_file
 
 _ZERO_PADDED = re.compile("00+")
 
+Books = Callable[[bool], Workbook]
+"""Gives the workbook, with the results of its formulas in their place or not."""
+
 
 def read_xlsx(path: Path, sheet: str | None, wanted: Wanted) -> Table:
-    title = _choose_sheet(path, sheet, wanted)
-    return table_of(path, partial(_records, path, title), wanted, pad=True)
+    # Loading parses all the texts, and a table goes over its rows several times.
+    books = cache(partial(_load, path, path.read_bytes()))
+    title = _choose_sheet(path, books, sheet, wanted)
+    return table_of(path, partial(_records, path, books, title), wanted, pad=True)
+
+
+def _load(path: Path, data: bytes, results: bool) -> Workbook:
+    """From memory, so that no file stays open, and openpyxl does not judge by the suffix."""
+    _check_unpacked_size(path, file := BytesIO(data))
+    return load_workbook(file, read_only=True, data_only=results)
 
 
 @contextmanager
-def _workbook(path: Path, *, results: bool = False) -> Iterator[Workbook]:
-    # Given a file and not a name, openpyxl does not judge by the suffix.
-    with path.open("rb") as file:
-        try:
-            with closing(load_workbook(file, read_only=True, data_only=results)) as book:
-                yield book
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # openpyxl passes on whatever zipfile and the XML parser raise.
-            remedy = "Save it again from Excel as .xlsx, with no password."
-            raise bad_file(path, f"this is not a readable workbook: {error}.", remedy) from None
+def _parsing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever zipfile and the XML parser raise.
+        remedy = "Save it again from Excel as .xlsx, with no password."
+        raise bad_file(path, f"this is not a readable workbook: {error}.", remedy) from None
 
 
-def _choose_sheet(path: Path, sheet: str | None, wanted: Wanted) -> str:
+def _check_unpacked_size(path: Path, file: BinaryIO) -> None:
+    # `zipfile` gives no more of a member than the size that it declares.
+    with ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.MAX_BYTES:
+            raise limits.too_large(path, "unpacked, the workbook is")
+
+
+def _choose_sheet(path: Path, books: Books, sheet: str | None, wanted: Wanted) -> str:
     """The sheet that was named, else the first visible one that has the expected columns."""
-    with _workbook(path) as book:
+    with _parsing(path):
+        book = books(False)
         titles = [each.title for each in book.worksheets]
         visible = [each.title for each in book.worksheets if each.sheet_state == "visible"]
         visible = visible or [titles[0]]
@@ -54,7 +73,7 @@ def _choose_sheet(path: Path, sheet: str | None, wanted: Wanted) -> str:
         return visible[0]
 
     def merit(title: str) -> tuple[bool, bool, bool]:
-        sample = sample_of(_records(path, title))
+        sample = sample_of(_records(path, books, title))
         is_wanted = any(wanted.held_by(cells) for _, cells in sample)
         # A cover sheet has lines of text, and nothing side by side.
         return is_wanted, is_wanted or has_columns(sample), bool(sample)
@@ -68,14 +87,14 @@ def _cells(book: Workbook, title: str) -> Iterator[tuple[int, Any]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
-def _records(path: Path, title: str) -> Records:
-    with ExitStack() as stack:
+def _records(path: Path, books: Books, title: str) -> Records:
+    with _parsing(path):
         # openpyxl shows formulas or their results, never both; few sheets need the second view.
-        results = None
-        for line, cells in _cells(stack.enter_context(_workbook(path)), title):
+        results, characters = None, 0
+        for line, cells in _cells(books(False), title):
             if any(cell.data_type == "f" for cell in cells):
                 if results is None:
-                    results = _cells(stack.enter_context(_workbook(path, results=True)), title)
+                    results = _cells(books(True), title)
                 computed = next(row for number, row in results if number == line)
                 for cell, result in zip(cells, computed, strict=True):
                     if cell.data_type == "f" and result.value is None and result.data_type == "n":
@@ -83,7 +102,11 @@ def _records(path: Path, title: str) -> Records:
                         remedy = "Open the workbook in Excel and save it, or type the value in."
                         raise bad_file(path, cause, remedy, line)
                 cells = computed
-            yield line, [_text(cell) for cell in cells]
+            texts = [_text(cell) for cell in cells]
+            # A workbook holds each text once, however many cells show it.
+            if (characters := characters + sum(map(len, texts))) > limits.MAX_BYTES:
+                raise limits.too_large(path, "by this row, the text of the cells is", line)
+            yield line, texts
 
 
 def _text(cell: Any) -> str:

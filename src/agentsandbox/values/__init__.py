@@ -8,10 +8,12 @@ from agentsandbox.values.kinds import SCALARS
 from agentsandbox.values.objects import fields_of
 from agentsandbox.values.patches import Patch, diff, patch, touched
 from agentsandbox.values.registry import register_value
+from agentsandbox.values.sizes import NEW
 from agentsandbox.values.views import read_only
 
 __all__ = [
     "MAX_DEPTH",
+    "NEW",
     "SCALARS",
     "Patch",
     "decode",

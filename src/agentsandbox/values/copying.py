@@ -1,5 +1,6 @@
 """Private copies, checked to be storable as they are made. Every step passes through here."""
 
+from math import inf
 from typing import Any
 
 from agentsandbox.errors import DataError
@@ -7,13 +8,18 @@ from agentsandbox.values.kinds import SCALARS, Unstorable
 from agentsandbox.values.refusals import Refusal, TooDeep, a_type, unsupported
 from agentsandbox.values.registry import kind_of
 from agentsandbox.values.sizes import (
+    CHARACTERS_PER_ITEM,
+    HELD,
     KEEP_IN_A_FILE,
     PER_CONTAINER,
-    TOO_LARGE,
+    SMALL,
+    TEXTS,
     UNMEASURED,
     Allowance,
     Large,
-    copy_if_it_fits,
+    Limits,
+    TooLarge,
+    check_size,
     take,
 )
 
@@ -38,7 +44,7 @@ def unwrap(value: Any) -> Any:
     return value._target if isinstance(value, View) else value
 
 
-def snapshot(value: Any, where: str = "the value") -> Any:
+def snapshot(value: Any, where: str = "the value", limits: Limits = HELD) -> Any:
     """A private deep copy, the same as what a store would give back.
 
     Raises `DataError` for a value that cannot be stored, naming its path from `where`.
@@ -46,62 +52,66 @@ def snapshot(value: Any, where: str = "the value") -> Any:
     cls = type(value)
     # Most inputs and results are flat, and need none of the guards.
     if cls is dict:
-        copy = value.copy()
+        copy, size = value.copy(), 0
         for key in copy:
-            if type(key) is not str or type(copy[key]) not in SCALARS:
+            if type(key) is not str:
+                break
+            if type(item := copy[key]) not in SMALL and (
+                type(item) is not str or (size := size + len(item)) > UNMEASURED
+            ):
                 break
         else:
-            return copy
-    elif cls in SCALARS:
+            if len(copy) < UNMEASURED:
+                return copy
+    elif cls in SMALL or (cls in TEXTS and len(value) < UNMEASURED):
         return value
     try:
         try:
-            return _copy(value, MAX_DEPTH, [UNMEASURED])
+            return (_copy_dict if cls is dict else _copy)(value, MAX_DEPTH, [UNMEASURED])
         except Large:
             pass
-        return _copy_large(unwrap(value))
-    except Large:
-        raise DataError(f"{where} {TOO_LARGE}. {KEEP_IN_A_FILE}") from None
+        check_size(unwrap(value), limits)
+        return _copy(value, MAX_DEPTH, [inf])
+    except TooLarge as excess:
+        raise DataError(f"{where} {excess}. {KEEP_IN_A_FILE}") from None
     except Refusal as refusal:
         raise refusal.error(where) from refusal.__cause__
     except RecursionError:
         raise DataError(f"{where} is nested too deeply to copy from here. Flatten it.") from None
 
 
-def _copy_large(value: Any) -> Any:
-    return copy_if_it_fits(value, lambda left: _copy(value, MAX_DEPTH, left))
-
-
 def _copy(value: Any, room: int, left: Allowance) -> Any:
     cls = type(value)
-    if cls is not dict and cls is not list:
-        return value if cls in SCALARS else _copy_object(value, room, left)
-    # This is `take`, without the call.
-    left[0] = rest = left[0] - len(value) - PER_CONTAINER
-    if rest < 0:
-        raise Large
-    return _copy_dict(value, room, left) if cls is dict else _copy_list(value, room, left)
+    if cls is dict:
+        return _copy_dict(value, room, left)
+    if cls is list:
+        return _copy_list(value, room, left)
+    if cls in TEXTS:
+        take(left, len(value) // CHARACTERS_PER_ITEM)
+    return value if cls in SCALARS else _copy_object(value, room, left)
 
 
 def _copy_dict(value: dict[Any, Any], room: int, left: Allowance) -> dict[Any, Any]:
     if not room:
         raise TooDeep(MAX_DEPTH)
-    copy = value.copy()
-    for key in copy:
-        if type(key) is not str or type(copy[key]) not in SCALARS:
-            break
-    else:
-        return copy
+    copy, characters = value.copy(), 0
     for key in copy:
         if type(key) is not str and type(key) not in SCALARS:
+            take(left, len(copy) + PER_CONTAINER)
             return _copy_keyed_dict(value, room, left)
-    for key, item in copy.items():
-        if type(item) not in SCALARS:
+    for key in copy:
+        if type(item := copy[key]) is str:
+            characters += len(item)
+        elif type(item) not in SMALL:
             try:
                 copy[key] = _copy(item, room - 1, left)
             except Refusal as refusal:
                 refusal.inside(value, key)
                 raise
+    # This is `take`, without the call.
+    left[0] = rest = left[0] - len(copy) - PER_CONTAINER - characters // CHARACTERS_PER_ITEM
+    if rest < 0:
+        raise Large
     return copy
 
 
@@ -125,31 +135,46 @@ def _copy_keyed_dict(value: dict[Any, Any], room: int, left: Allowance) -> dict[
 def _copy_list(value: list[Any], room: int, left: Allowance) -> list[Any]:
     if not room:
         raise TooDeep(MAX_DEPTH)
-    copy = value.copy()
+    left[0] = rest = left[0] - len(value) - PER_CONTAINER
+    if rest < 0:
+        raise Large
+    copy, characters = value.copy(), 0
     if len(copy) >= _LONG:
-        if SCALARS.issuperset(map(type, copy)):
+        if SMALL.issuperset(map(type, copy)):
             return copy
-        if room > 1 and _is_table(copy):
-            take(left, sum(map(len, copy)) + PER_CONTAINER * len(copy))
+        if TEXTS.issuperset(map(type, copy)):
+            take(left, sum(map(len, copy)) // CHARACTERS_PER_ITEM)
+            return copy
+        if room > 1 and _is_table(copy, left):
             return list(map(dict.copy, copy))
     for index, item in enumerate(copy):
-        if type(item) not in SCALARS:
+        if type(item) is str:
+            characters += len(item)
+        elif type(item) not in SMALL:
             try:
                 copy[index] = _copy(item, room - 1, left)
             except Refusal as refusal:
                 refusal.inside(value, index)
                 raise
+    if characters > len(copy) * CHARACTERS_PER_ITEM:
+        take(left, characters // CHARACTERS_PER_ITEM)
     return copy
 
 
-def _is_table(rows: list[Any]) -> bool:
+def _is_table(rows: list[Any], left: Allowance) -> bool:
     """Whether every item is a dict from text to scalars, checked without a call for each."""
+    characters = 0
     for row in rows:
         if type(row) is not dict:
             return False
         for key in row:
-            if type(key) is not str or type(row[key]) not in SCALARS:
+            if type(key) is not str:
                 return False
+            if type(cell := row[key]) is str:
+                characters += len(cell)
+            elif type(cell) not in SMALL:
+                return False
+    take(left, sum(map(len, rows)) + PER_CONTAINER * len(rows) + characters // CHARACTERS_PER_ITEM)
     return True
 
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 Mark = Literal[".", ","]
 """What stands before the decimals."""
+DateOrder = Literal["dmy", "mdy"]
+"""Whether the day or the month comes first in a date such as `02.01.2026`."""
 
 # Not NFKC, which would turn 10² into 102.
 _PLAIN = str.maketrans("０１２３４５６７８９．，＋－−\u00a0\u202f’", "0123456789.,+--  '")

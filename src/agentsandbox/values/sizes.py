@@ -1,8 +1,9 @@
 """How large a value may be. Parts that it shares are cheap to hold, but each copy repeats them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
+from datetime import datetime, time
 from math import inf
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from agentsandbox.values.kinds import SCALARS
 from agentsandbox.values.registry import kind_of
@@ -12,18 +13,54 @@ PER_CONTAINER = 10
 """What a list or a mapping counts as besides its items, since it takes that much more memory."""
 UNMEASURED = 2_000_000
 """How many items a copy may take before it is worth a pass to measure the whole."""
+CHARACTERS_PER_ITEM = 64
+"""For that count. So many, times `UNMEASURED`, must not pass any limit on text."""
 
-TOO_LARGE = f"holds more than {MAX_ITEMS:,} items, counting a repeated part each time"
+TEXTS = frozenset({str, bytes})
+SMALL = SCALARS - TEXTS
 KEEP_IN_A_FILE = "Keep data this large in a file, and pass its path."
+
+# Twice the depth that a copy allows. It is the copy that refuses a cycle, and says where.
+_LEVELS = 400
+_SHALLOW = 12
+_REPEATS = "counting a repeated part each time"
+
+
+class Limits(NamedTuple):
+    containers: float
+    deep_containers: float
+    """Those more than `_SHALLOW` levels down. Data is wide; only a mistake is wide and deep."""
+    length: float
+    """Of one list or mapping."""
+    text: float
+    """The length of one."""
+    all_text: float
+
+
+NEW = Limits(
+    containers=2_000_000,
+    deep_containers=200_000,
+    length=10_000_000,
+    text=200_000_000,
+    all_text=1_000_000_000,
+)
+"""For what one step makes, so that a value which keeps doubling is stopped within seconds."""
+HELD = Limits(MAX_ITEMS // PER_CONTAINER, inf, inf, inf, inf)
+"""For what a run hands on, which many steps may have added to. Only `MAX_ITEMS` bounds that."""
 
 Allowance = list[float]
 """One number: the items that a copy may still take. A list is the cheapest thing to count in."""
 
-T = TypeVar("T")
-
 
 class Large(Exception):
     """A copy has used up its allowance."""
+
+
+class TooLarge(Exception):
+    """Its text follows the name of the value."""
+
+    def __init__(self, limit: float, unit: str) -> None:
+        super().__init__(f"holds more than {limit:,} {unit}")
 
 
 def take(allowance: Allowance, items: int) -> None:
@@ -32,36 +69,64 @@ def take(allowance: Allowance, items: int) -> None:
         raise Large
 
 
-def copy_if_it_fits(value: Any, copy: Callable[[Allowance], T]) -> T:
-    """The second try at a value that was `Large`. Raises that again if it is past the limit."""
-    if _items(value, {}) > MAX_ITEMS:
-        raise Large
-    return copy([inf])
+def check_size(value: Any, limits: Limits) -> None:
+    """Raises `TooLarge`. It goes a level at a time, and counts each before it looks inside."""
+    level: list[Collection[Any]] = [[value]]
+    items = containers = deep = characters = 0
+    for depth in range(1, _LEVELS):
+        below, text = _below(level, limits, limits.containers - containers)
+        if (characters := characters + text) > limits.all_text:
+            raise TooLarge(limits.all_text, f"characters or bytes, {_REPEATS}")
+        if not below:
+            return
+        level, containers = below, containers + len(below)
+        items += sum(map(len, level))
+        if depth > _SHALLOW and (deep := deep + len(level)) > limits.deep_containers:
+            where = f"more than {_SHALLOW} levels down"
+            raise TooLarge(limits.deep_containers, f"lists, mappings and objects {where}")
+        if max(map(len, level)) > limits.length:
+            raise TooLarge(limits.length, "items in one list or mapping")
+        if items + PER_CONTAINER * containers > MAX_ITEMS:
+            raise TooLarge(MAX_ITEMS, f"items, {_REPEATS}")
 
 
-def _items(value: Any, known: dict[int, tuple[int, Any]]) -> int:
-    """`known` holds on to each part, so that its id is not used again."""
-    if id(value) in known:
-        return known[id(value)][0]
-    if not (parts := _parts(value)):
-        return PER_CONTAINER if type(value) in (list, dict) else 0
-    count = PER_CONTAINER + len(parts)
-    if not SCALARS.issuperset(map(type, parts)):
-        # A cycle ends here, and is refused by the copy.
-        known[id(value)] = 0, value
-        count += sum([_items(part, known) for part in parts if type(part) not in SCALARS])
-    known[id(value)] = count, value
-    return count
+def _below(
+    level: list[Collection[Any]], limits: Limits, room: float
+) -> tuple[list[Collection[Any]], int]:
+    """The containers in those of a level, and the length of the texts there."""
+    below: list[Collection[Any]] = []
+    characters, longest = 0, limits.text
+    uncounted = SCALARS if longest == inf else SMALL
+    for container in level:
+        parts = container.values() if type(container) is dict else container
+        if len(parts) > 4 and uncounted.issuperset(map(type, parts)):
+            continue
+        for part in parts:
+            cls = type(part)
+            if cls is list or cls is dict:
+                below.append(part)
+            elif cls in TEXTS:
+                characters += len(part)
+                if len(part) > longest:
+                    raise TooLarge(longest, "characters or bytes in one piece")
+            elif cls not in SCALARS and (inside := _parts(part)):
+                below.append(inside)
+        if len(below) > room:
+            raise TooLarge(limits.containers, f"lists, mappings and objects, {_REPEATS}")
+    return below, characters
 
 
-def _parts(value: Any) -> Any:
+def _parts(value: Any) -> Collection[Any]:
     if isinstance(value, list | tuple):
         return value
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, Mapping):
         return value.values()
     kind = kind_of(type(value))
+    if kind is None or kind.atomic or isinstance(value, datetime | time):
+        return ()
     try:
-        return () if kind is None or kind.atomic else [kind.split(value)]
+        parts = kind.split(value)
     except Exception:
         # The copy meets this too, and can say where.
         return ()
+    return parts if type(parts) in (list, dict) else [parts]

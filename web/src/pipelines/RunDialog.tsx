@@ -20,6 +20,7 @@ import "./pipelines.css";
 import { useT } from "./strings";
 
 const FORMATS = ["csv", "tsv", "xlsx", "json", "jsonl"] as const;
+const DATE_ORDERS = ["dmy", "mdy"] as const;
 const ENCODINGS = ["utf-8", "gb18030", "big5", "shift_jis", "cp1252", "utf-16"];
 
 interface Props {
@@ -57,7 +58,9 @@ export function RunDialog({ name, revision: based_on, onClose }: Props) {
     const format = FORMATS.find((each) => file.name.toLowerCase().endsWith(`.${each}`));
     if (!format) throw new Error(t.badFile);
     const encoding = `${data.get("encoding")}`.trim() || undefined;
-    const query = { format, encoding, based_on, limit: Number(data.get("limit")) || undefined };
+    const date_order = DATE_ORDERS.find((each) => each === data.get("date_order"));
+    const limit = Number(data.get("limit")) || undefined;
+    const query = { format, encoding, date_order, based_on, limit };
     return api.post("/api/pipelines/{name}/batches", { path, query, body: file });
   }
 
@@ -136,6 +139,16 @@ function Upload({ fields }: { fields: Schemas["FormField"][] }) {
           <option key={each} value={each} />
         ))}
       </datalist>
+      <Field label={t.dateOrder} hint={t.dateOrderHint}>
+        <select name="date_order">
+          <option value="">{t.dateOrders.none}</option>
+          {DATE_ORDERS.map((each) => (
+            <option key={each} value={each}>
+              {t.dateOrders[each]}
+            </option>
+          ))}
+        </select>
+      </Field>
       <Field label={t.limit}>
         <input name="limit" type="number" min={1} placeholder={t.allRows} />
       </Field>

@@ -10,7 +10,7 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.given import split_pairs
 from agentsandbox.cli.hints import Hints
 from agentsandbox.cli.listing import using
-from agentsandbox.cli.options import by_option, encoding_option, moving_options
+from agentsandbox.cli.options import by_option, date_order_option, encoding_option, moving_options
 from agentsandbox.cli.places import Place, open_place
 from agentsandbox.cli.sheets.reading import Sheet, by_sender, read_sheet
 from agentsandbox.cli.text import counted
@@ -18,6 +18,7 @@ from agentsandbox.errors import InputError, Problem
 from agentsandbox.observe.redaction import mask
 from agentsandbox.runtime.letters import Question, not_open
 from agentsandbox.tables.table import FORMATS
+from agentsandbox.values.numerals import DateOrder
 
 _MOST_SKIPPED = 10
 
@@ -27,6 +28,7 @@ _MOST_SKIPPED = 10
 @click.argument("pairs", metavar="[FIELD=VALUE]...", nargs=-1)
 @click.option("--from", "file", metavar="FILE", help="A sheet from `inbox --out`, filled in.")
 @encoding_option
+@date_order_option
 @by_option
 @moving_options
 @click.pass_obj
@@ -36,6 +38,7 @@ def command(
     pairs: Sequence[str],
     file: str | None,
     encoding: str | None,
+    date_order: DateOrder | None,
     by: str | None,
     wait: bool,
     store: str | None,
@@ -48,9 +51,12 @@ def command(
     """
     runs, hints = open_place(store)
     if file is not None and question_id is None:
-        return _answer_sheet(console, runs, file, encoding or "utf-8", by, hints, wait)
+        sheet = using(runs, _send_sheet(runs, file, encoding or "utf-8", date_order, by))
+        return _report_and_carry_on(console, runs, sheet, hints, wait)
     if file is not None or question_id is None or "=" in question_id:
         raise click.UsageError("give either a question's id and its FIELD=VALUE, or --from FILE.")
+    if date_order:
+        raise click.UsageError("--date-order goes only with --from FILE.")
     if question_id.lower().endswith(tuple(FORMATS)):
         raise click.UsageError(f"to send a sheet, write: --from {question_id}")
     question = using(runs, _send_one(runs, question_id, split_pairs(pairs, ""), by, hints))
@@ -73,16 +79,9 @@ async def _send_one(
     raise error
 
 
-def _answer_sheet(
-    console: Console,
-    runs: Place,
-    file: str,
-    encoding: str,
-    by: str | None,
-    hints: Hints,
-    wait: bool,
+def _report_and_carry_on(
+    console: Console, runs: Place, sheet: Sheet, hints: Hints, wait: bool
 ) -> int:
-    sheet = using(runs, _send_sheet(runs, file, encoding, by))
     skipped = [mask(str(each)) for each in sheet.skipped]
     console.say(*skipped[:_MOST_SKIPPED], *(["..."] if skipped[_MOST_SKIPPED:] else []))
     if hints.server and any(answer.by for answer in sheet.answers.values()):
@@ -99,9 +98,11 @@ def _answer_sheet(
     return code
 
 
-async def _send_sheet(runs: Place, file: str, encoding: str, by: str | None) -> Sheet:
+async def _send_sheet(
+    runs: Place, file: str, encoding: str, date_order: DateOrder | None, by: str | None
+) -> Sheet:
     try:
-        sheet = await read_sheet(runs, file, encoding)
+        sheet = await read_sheet(runs, file, encoding, date_order)
     except InputError as error:
         error.add_note("No answer was recorded.")
         raise

@@ -14,7 +14,7 @@ from agentsandbox.checks import Analysis, Report, report_despite
 from agentsandbox.cli import exits
 from agentsandbox.cli.console import Console
 from agentsandbox.cli.drawing.labels import names
-from agentsandbox.cli.options import encoding_option, json_option
+from agentsandbox.cli.options import date_order_option, encoding_option, json_option
 from agentsandbox.cli.text import as_argument, command_line, counted
 from agentsandbox.definition import PipelineSpec, load
 from agentsandbox.definition.loading import collector_paused
@@ -23,6 +23,7 @@ from agentsandbox.errors import PipelineError, Problem
 from agentsandbox.modules.registry import ModuleRegistry
 from agentsandbox.runtime.batches import batch_run
 from agentsandbox.runtime.library import Library
+from agentsandbox.values.numerals import DateOrder
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +50,16 @@ class Verdict:
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--each", "rows", metavar="ROWS", help="Check it against this table's columns.")
 @encoding_option
+@date_order_option
 @json_option
 @click.pass_obj
-def command(console: Console, files: Sequence[str], rows: str | None, encoding: str | None) -> int:
+def command(
+    console: Console,
+    files: Sequence[str],
+    rows: str | None,
+    encoding: str | None,
+    date_order: DateOrder | None,
+) -> int:
     """Find the mistakes in pipelines, and run no step.
 
     It loads each as a run would, so the Python files under "imports" are executed.
@@ -62,7 +70,7 @@ def command(console: Console, files: Sequence[str], rows: str | None, encoding: 
         # Searching what a large file leaves behind would take a third as long as checking it.
         with collector_paused():
             check = _check if ModuleRegistry.names() == types else _check_apart
-            verdict = check(file, rows, encoding or "utf-8")
+            verdict = check(file, rows, encoding or "utf-8", date_order)
             gc.freeze()
         verdicts.append(verdict)
         console.say(*map(str, verdict.problems), *(f"warning: {it}" for it in verdict.warnings))
@@ -82,7 +90,7 @@ def command(console: Console, files: Sequence[str], rows: str | None, encoding: 
     return exits.BAD_INPUT if errors else exits.SUCCEEDED
 
 
-def _check(file: str, rows: str | None, encoding: str) -> Verdict:
+def _check(file: str, rows: str | None, encoding: str, order: DateOrder | None) -> Verdict:
     try:
         definition = load(file)
         try:
@@ -90,7 +98,7 @@ def _check(file: str, rows: str | None, encoding: str) -> Verdict:
         except PipelineError as error:
             errors, warnings = report_despite(error, definition)
             return Verdict(file, problems=errors, warnings=warnings)
-        plan, (errors, warnings) = library.main.plan, _analyse(library, rows, encoding)
+        plan, (errors, warnings) = library.main.plan, _analyse(library, rows, encoding, order)
     except PipelineError as error:
         return Verdict(file, problems=error.problems)
     spec = plan.definition.spec
@@ -98,21 +106,24 @@ def _check(file: str, rows: str | None, encoding: str) -> Verdict:
     return Verdict(file, spec.name, len(plan.nodes), _required(spec), loops, errors, warnings)
 
 
-def _analyse(library: Library, rows: str | None, encoding: str) -> Report:
+def _analyse(library: Library, rows: str | None, encoding: str, order: DateOrder | None) -> Report:
     analysis = Analysis(library)
     if rows is None or analysis.errors:
         return analysis.report()
     reads = analysis.columns()
-    run = asyncio.run(batch_run(library, rows, None, None, None, None, None, reads, encoding))
+    run = asyncio.run(
+        batch_run(library, rows, None, None, None, None, None, reads, encoding, order)
+    )
     assert run.batch and run.rows is not None
     added = analysis.check_rows(run.input, run.batch["columns"], run.rows.as_given)
     return Report((), [*analysis.warnings, *added])
 
 
-def _check_apart(file: str, rows: str | None, encoding: str) -> Verdict:
+def _check_apart(file: str, rows: str | None, encoding: str, order: DateOrder | None) -> Verdict:
     """In a new process, where the file cannot pass on the strength of another's imports."""
     words = [sys.executable, "-P", "-m", "agentsandbox", "check", "--json"]
-    words += [*([] if rows is None else [f"--each={rows}", f"--encoding={encoding}"]), "--", file]
+    words += [] if rows is None else [f"--each={rows}", f"--encoding={encoding}"]
+    words += [*([f"--date-order={order}"] if order else []), "--", file]
     done = subprocess.run(words, stdout=subprocess.PIPE, check=False)
     try:
         found = json.loads(done.stdout)["files"][0]

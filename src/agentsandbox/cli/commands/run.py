@@ -8,11 +8,12 @@ from agentsandbox.cli.console import Console
 from agentsandbox.cli.following import follow
 from agentsandbox.cli.given import refuse_to_replace, split_pairs
 from agentsandbox.cli.hints import Hints
-from agentsandbox.cli.options import encoding_option, moving_options
+from agentsandbox.cli.options import date_order_option, encoding_option, moving_options
 from agentsandbox.cli.places import chosen_server
 from agentsandbox.cli.starting import Asked, in_store, on_server
 from agentsandbox.cli.text import as_argument, quoted
 from agentsandbox.errors import OtherRun, Unfinished
+from agentsandbox.values.numerals import DateOrder
 
 
 @click.command("run", context_settings={"allow_extra_args": True})
@@ -28,6 +29,7 @@ from agentsandbox.errors import OtherRun, Unfinished
 @click.option("--limit", metavar="N", type=int, help="With --each: do only this many more rows.")
 @click.option("--out", metavar="FILE", help="With --each: write the rows as CSV, JSONL or xlsx.")
 @encoding_option
+@date_order_option
 @moving_options
 @click.pass_obj
 def command(
@@ -42,6 +44,7 @@ def command(
     limit: int | None,
     out: str | None,
     encoding: str | None,
+    date_order: DateOrder | None,
     wait: bool,
     store: str | None,
 ) -> int:
@@ -53,15 +56,18 @@ def command(
     agentsandbox run pipeline.yaml --set text="I cannot log in"
     agentsandbox run pipeline.yaml --each rows.csv --out results.csv
     """
-    of_batch = {"--key": key, "--limit": limit, "--out": out, "--encoding": encoding}
+    reading = {"--encoding": encoding, "--date-order": date_order}
+    of_batch = {"--key": key, "--limit": limit, "--out": out, **reading}
     _refuse_misuse(run_id, new, each, of_batch)
     refuse_to_replace(out, file, input_file)
     texts, codec = split_pairs(pairs), encoding or "utf-8"
-    asked = Asked(file, input_file, texts, run_id, new, each, key, limit, out, codec, wait)
+    asked = Asked(
+        file, input_file, texts, run_id, new, each, key, limit, out, codec, date_order, wait
+    )
     server = chosen_server(store)
     runs, begin = on_server(server, asked) if server else in_store(store, asked)
     kept = [("--input", input_file), ("--each", each), ("--key", key), ("--out", out)]
-    kept += [("--encoding", encoding), *(("--set", pair) for pair in pairs)]
+    kept += [*reading.items(), *(("--set", pair) for pair in pairs)]
     words = [word for name, value in kept if value is not None for word in (name, value)]
     start = ["run", as_argument(file), *words]
     hints = Hints(store, runs.store.durable, start, server and runs.store.url)

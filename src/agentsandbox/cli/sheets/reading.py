@@ -15,6 +15,7 @@ from agentsandbox.modules.waits import check_answer
 from agentsandbox.runtime.letters import Message, Question
 from agentsandbox.tables import read_table
 from agentsandbox.tables.cells import as_text, csv_cell
+from agentsandbox.values.numerals import DateOrder
 
 _ID = re.compile(r"q-[0-9a-f]{12}")
 
@@ -38,7 +39,9 @@ class Sheet:
     """The rows whose questions are no longer open."""
 
 
-async def read_sheet(runs: Place, file: str, encoding: str = "utf-8") -> Sheet:
+async def read_sheet(
+    runs: Place, file: str, encoding: str = "utf-8", date_order: DateOrder | None = None
+) -> Sheet:
     """Raises `InputError` with every cell that is wrong."""
     questions = {each.id: each for each in await runs.inbox()}
     fields = {column_of(name) for question in questions.values() for name in question.fields}
@@ -54,7 +57,7 @@ async def read_sheet(runs: Place, file: str, encoding: str = "utf-8") -> Sheet:
         if question := questions.get(question_id):
             present[question_id] = question
             try:
-                _add(sheet, question, line, cells, fields)
+                _add(sheet, question, line, cells, fields, date_order)
             except InputError as error:
                 problems += [replace(each, file=file, line=line) for each in error.problems]
         elif not fields.isdisjoint(cells) or (question_id and _is_filled(cells)):
@@ -80,7 +83,12 @@ def _is_filled(cells: Mapping[str, str]) -> bool:
 
 
 def _add(
-    sheet: Sheet, question: Question, line: int, cells: dict[str, str], fields: set[str]
+    sheet: Sheet,
+    question: Question,
+    line: int,
+    cells: dict[str, str],
+    fields: set[str],
+    date_order: DateOrder | None,
 ) -> None:
     own = {column_of(name): name for name in question.fields}
     for column in sorted(fields.intersection(cells).difference(own)):
@@ -92,7 +100,7 @@ def _add(
         remedy = "Write yes to send the row, or empty its answer to leave the question open."
         raise InputError(Problem(f'"{CONFIRM}" is "{cells[CONFIRM]}".', remedy))
     if typed or confirmed:
-        values = check_answer(question.fields, tidied(question, typed), text=True)
+        values = check_answer(question.fields, tidied(question, typed), True, date_order)
         answer = Answer(line, question, values, cells.get(BY, ""))
         if (first := sheet.answers.setdefault(question.id, answer)).values != values:
             cause = f"question {question.id} has a different answer on line {first.line}."

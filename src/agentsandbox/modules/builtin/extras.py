@@ -16,6 +16,8 @@ _LIBRARIES = {
     "mcp": ("mcp", "regex"),
     "server": ("fastapi", "prometheus_client", "uvicorn"),
     "sql": ("sqlalchemy",),
+    "transformers": ("torch", "transformers"),
+    "xlsx": ("openpyxl",),
 }
 _loaded: dict[str, Any] = {}
 

@@ -1,25 +1,42 @@
 """`read_file` and `write_file`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from agentsandbox.errors import ConfigError, InputError, PermanentError
+from pydantic import Field, model_validator
+
+from agentsandbox.definition.conversion import as_datetime
+from agentsandbox.definition.forms import Mistake
+from agentsandbox.definition.scalars import show
+from agentsandbox.errors import ConfigError, InputError, PermanentError, Problem
 from agentsandbox.modules.base import ModuleConfig
+from agentsandbox.modules.builtin.extras import lacking_extra
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
-from agentsandbox.tables import read_table, write_table
+from agentsandbox.tables import Table, read_table, write_table
 from agentsandbox.tables.disk import check_place, check_readable, open_text, replacing
 from agentsandbox.tables.json_rows import parse_json
-from agentsandbox.tables.table import FORMATS, Format
-from agentsandbox.values import to_json
+from agentsandbox.tables.limits import check_bytes
+from agentsandbox.tables.table import FORMATS, Format, bad_file
+from agentsandbox.values import NEW, to_json
+from agentsandbox.values.numerals import DateOrder
 
 FileFormat = Literal["auto", "text", Format]
 
 
-class ReadFileConfig(ModuleConfig):
+class _FileConfig(ModuleConfig):
+    @classmethod
+    def lacking(cls, written: Mapping[str, Any], env: Mapping[str, str]) -> Iterable[Problem]:
+        # A template such as "{{ day }}.xlsx" shows its format too.
+        format = _format(Path(str(written.get("path"))), written.get("format", "auto"))
+        return lacking_extra("an Excel workbook", "xlsx") if format == "xlsx" else ()
+
+
+class ReadFileConfig(_FileConfig):
     path: Path
     """The file, relative to the pipeline's."""
     format: FileFormat = "auto"
@@ -30,9 +47,19 @@ class ReadFileConfig(ModuleConfig):
     """The name of a workbook's sheet. By default the first that has the `columns`."""
     columns: list[str] | None = None
     """Columns that a table must have. They are found in any case, and under a title."""
+    dates: list[str] = Field(default_factory=list)
+    """Columns of dates, which it must have too. Their cells are respelled as `2026-01-02`."""
+    date_order: DateOrder | None = None
+    """For `dates`: whether the day or the month comes first in `02.01.2026`."""
+
+    @model_validator(mode="after")
+    def _order_is_of_dates(self) -> Self:
+        if self.date_order and not self.dates:
+            raise ValueError("`date_order` needs `dates`, the list of the columns that it is for")
+        return self
 
 
-class WriteFileConfig(ModuleConfig):
+class WriteFileConfig(_FileConfig):
     path: Path
     """The file, relative to the pipeline's. Its folders are made, and an old file is replaced."""
     content: Any = None
@@ -47,7 +74,8 @@ def read_file(config: ReadFileConfig, input_data: Any, step: Step) -> Any:
     path = step.folder / config.path
     format = _format(path, config.format)
     sheet = None if config.sheet is None else str(config.sheet)
-    as_table = bool(config.columns) or sheet is not None
+    expected = list(dict.fromkeys([*(config.columns or ()), *config.dates]))
+    as_table = bool(expected) or sheet is not None
     with _failing_the_step():
         if format == "text" and as_table:
             raise ConfigError(
@@ -56,13 +84,38 @@ def read_file(config: ReadFileConfig, input_data: Any, step: Step) -> Any:
             )
         if format == "text" or (format == "json" and not as_table):
             check_readable(path)
+            check_bytes(path)
             with open_text(path, config.encoding, newline=None) as file:
                 text = file.read()
             return text if format == "text" else parse_json(text, path)
         table = read_table(
-            path, expect=config.columns or (), encoding=config.encoding, sheet=sheet, format=format
+            path, expect=expected, encoding=config.encoding, sheet=sheet, format=format
         )
-        return [row for _, row in table]
+        return _read_rows(table, path, config)
+
+
+def _read_rows(table: Table, path: Path, config: ReadFileConfig) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+    for line, row in table:
+        # The result would be refused anyway, but only once it was all in memory.
+        if len(rows) + 1 >= NEW.containers:
+            cause = f"a step's result must have fewer than {NEW.containers:,} rows."
+            raise bad_file(path, cause, "Run the pipeline with --each, or split the file.", line)
+        for name in config.dates:
+            try:
+                row[name] = _year_first(row[name], config.date_order)
+            except Mistake as mistake:
+                cause = f'"{name}" is {show(row[name])}, which {mistake.cause}.'
+                raise bad_file(path, cause, mistake.remedy, line) from None
+        rows.append(row)
+    return rows
+
+
+def _year_first(cell: Any, order: DateOrder | None) -> Any:
+    if cell is None or not str(cell).strip():
+        return cell
+    moment = as_datetime(cell, order, "2024-01-31")
+    return (moment.date() if moment.timetz() == time() else moment).isoformat()
 
 
 @module("write_file")

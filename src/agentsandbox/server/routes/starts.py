@@ -25,6 +25,7 @@ from agentsandbox.server.routes.results import RunResult, Wait, result_reply
 from agentsandbox.server.routing import RUN, Here, needs, new_router
 from agentsandbox.server.shapes import LARGEST, Body, InPath, Shape, Text, reply
 from agentsandbox.tables.table import Format
+from agentsandbox.values.numerals import DateOrder
 
 router = new_router("runs")
 
@@ -104,6 +105,7 @@ async def start_batch(
     name: InPath,
     format: Format = "csv",
     encoding: Annotated[Text, Query(description="Such as `gbk`. It is never guessed.")] = "utf-8",
+    date_order: Annotated[DateOrder | None, Query(description="How to read `02.01.2026`.")] = None,
     key: Annotated[Text | None, Query(description="A column that must not repeat.")] = None,
     input: Annotated[str, Query(description="A JSON object that goes to every row.")] = "{}",
     limit: Annotated[int | None, Query(ge=1, le=LARGEST)] = None,
@@ -122,12 +124,20 @@ async def start_batch(
 
         def start() -> Awaitable[RunHandle]:
             return orchestrator.start_each(
-                file, key=key, input=shared, run_id=named, limit=limit, encoding=encoding
+                file,
+                key=key,
+                input=shared,
+                run_id=named,
+                limit=limit,
+                encoding=encoding,
+                date_order=date_order,
             )
 
         def planned() -> Awaitable[Run]:
             library, reads = orchestrator.library, orchestrator.analysis.columns()
-            return batch_run(library, file, key, shared, named, limit, None, reads, encoding)
+            return batch_run(
+                library, file, key, shared, named, limit, None, reads, encoding, date_order
+            )
 
         try:
             return await _once(parts, named, start, planned, wait, go_on)

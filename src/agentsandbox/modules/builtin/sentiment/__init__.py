@@ -1,18 +1,21 @@
 """`sentiment_analysis`: how positive a text is, in English or Chinese."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import Field
 
+from agentsandbox.errors import Problem
 from agentsandbox.modules.base import ModuleConfig
+from agentsandbox.modules.builtin.extras import lacking_extra
 from agentsandbox.modules.builtin.sentiment import light
 from agentsandbox.modules.builtin.sentiment.classifier import Classifier
 from agentsandbox.modules.builtin.sentiment.records import as_record
 from agentsandbox.modules.builtin.sentiment.verdict import Sentiment, Verdict, mean
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
+from agentsandbox.templates import is_template
 
 # A few milliseconds of work. Below that, the hop to a thread costs more than it spares the loop.
 _INLINE_CHARACTERS = 10_000
@@ -27,6 +30,12 @@ class SentimentConfig(ModuleConfig):
 
     field: str = Field(default="text", min_length=1)
     """The field of a record that holds its text."""
+
+    @classmethod
+    def lacking(cls, written: Mapping[str, Any], env: Mapping[str, str]) -> Iterable[Problem]:
+        model = str(written.get("model", "light"))
+        may_be_light = model == "light" or is_template(model)
+        return () if may_be_light else lacking_extra(f'the model "{model}"', "transformers")
 
 
 @module("sentiment_analysis")

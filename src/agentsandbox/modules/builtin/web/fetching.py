@@ -66,7 +66,9 @@ class FetcherConfig(RequestConfig):
 
     @classmethod
     def lacking(cls, written: Mapping[str, Any], env: Mapping[str, str]) -> Iterable[Problem]:
-        return lacking_client("`data_fetcher`") if "api_endpoint" in written else ()
+        if "api_endpoint" in written:
+            return lacking_client("`data_fetcher`")
+        return ReadFileConfig.lacking({"path": written.get("file")}, env)
 
 
 @module("data_fetcher", merge=False)
