@@ -87,3 +87,20 @@ async def test_retries_and_forks_give_the_result_of_an_undisturbed_run(seed, clo
         assert result.context == calm.context
         assert world.done[0] == path, "a step that does not depend on it has run again"
         assert not Counter(world.done) - steps
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+async def test_retries_and_forks_of_a_batch_redo_only_what_they_must(seed, clock):
+    world, rows = World(seed), [{"n": n} for n in range(5)]
+    calm = await world.finish(world.orchestrator.start_each(rows, run_id="calm"))
+    steps = Counter(world.done)
+
+    world.failing = 2 / max(len(steps), 10)
+    await world.finish(world.orchestrator.start_each(rows, run_id="r"))
+    done, world.failing = Counter(world.done), 0
+    fork = await world.finish(world.runs.fork("r", world.done[0], new_run_id="f"))
+    stored = await world.finish(world.runs.resume("f"))
+    assert list(fork.rows) == list(stored.rows) == list(calm.rows)
+
+    result = await world.finish(world.runs.retry("r"))
+    assert (list(result.rows), done + Counter(world.done)) == (list(calm.rows), steps)
