@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+from collections import OrderedDict
 
 import openpyxl
 
@@ -190,7 +191,7 @@ async def test_a_batch_that_has_just_stopped_is_not_replayed_until_it_is_moved(
     assert b"failed" in before[1] and b"failed" not in rows
 
 
-async def test_a_step_of_a_row_is_as_a_replay_of_all_rows_gives_it(api, folder):
+async def test_a_step_of_a_row_is_as_a_replay_of_all_rows_gives_it(api, folder, monkeypatch):
     text = """
 inputs: {text: str}
 reducers: {seen: append}
@@ -209,6 +210,10 @@ modules:
                 whole = await api.ok(f"runs/{run_id}/report", step=step["path"])
                 assert [alone["step"]] == whole["steps"]
                 assert (alone["context"], alone["changes"]) == (whole["context"], whole["changes"])
+                with monkeypatch.context() as patch:
+                    patch.setattr(reader, "_SLICE_SECONDS", 0)
+                    patch.setattr(api.server.parts.reader, "_kept", OrderedDict())
+                    assert await api.ok(f"runs/{run_id}/step", path=step["path"]) == alone
 
     await compare()
     (folder / "mended").touch()

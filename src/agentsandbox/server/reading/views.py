@@ -110,9 +110,13 @@ class View:
                 yield _line(report, status), _is_counted(step)
 
     def place_of(self, row: int) -> RowPlace | None:
-        if row not in self._first:
+        """Also for a row that the view has yet to come to."""
+        if row in self._first:
+            own = range(self._first[row], self._last.get(row, self._read) + 1)
+        elif self.behind and self.run.batch:
+            own = range(0)
+        else:
             return None
-        own = range(self._first[row], self._last.get(row, self._read) + 1)
         return RowPlace(row, own, frozenset(self._common), self._read - (self._rest is not None))
 
     def _next_records(self) -> Iterator[bytes]:

@@ -91,7 +91,7 @@ async def get_step(parts: Here, run_id: InPath, path: Text) -> Response:
     info = await parts.reader.info(run_id)
     notes = [note for _, note in parts.notes.since(run_id, 0) if note.step == path]
     row = row_of(path) if "/" in path else None
-    place = await parts.reader.look(info, lambda view: view.place_of(row)) if row else None
+    place = await parts.reader.look(info, lambda view: view.place_of(row), 0) if row else None
 
     def read(history: History) -> Response:
         if place:
