@@ -1,14 +1,13 @@
 """How `schedule` and `webhook` are written."""
 
-import re
 from datetime import datetime
 from typing import Any
 
 from agentsandbox.definition.forms import TEXT, Form, Mistake
+from agentsandbox.definition.variables import plain_variable
 from agentsandbox.errors import did_you_mean
 
 _CRON_HELP = 'Write minute, hour, day, month and weekday: "0 9 * * MON-FRI".'
-_SECRET = re.compile(r"\s*\{\{\s*secrets\.([^\W\d]\w*)\s*\}\}\s*")
 
 
 def _cron(value: Any) -> str:
@@ -41,7 +40,8 @@ def _timezone(value: Any) -> str:
 
 def _secret_names(value: Any) -> tuple[str, ...]:
     listed = value if isinstance(value, list | tuple) else [value]
-    found = [match[1] for it in listed if isinstance(it, str) and (match := _SECRET.fullmatch(it))]
+    variables = (plain_variable(each.strip()) for each in listed if isinstance(each, str))
+    found = [each.name for each in variables if each and each.holder == "secrets"]
     if not found or len(found) < len(listed):
         remedy = 'Write "{{ secrets.NAME }}", or a list of them, and set NAME on the server.'
         raise Mistake("does not name a secret", remedy, private=True)

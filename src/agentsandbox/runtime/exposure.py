@@ -3,11 +3,11 @@
 It must be known before the run, since a step's result is stored before a later step uses it.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from agentsandbox.definition import Definition
+from agentsandbox.definition.variables import plain_variable, split_plain_variables
 from agentsandbox.engine.graph import MODULE, PIPELINE, Node, Plan
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.environment import Variables
@@ -19,8 +19,6 @@ from agentsandbox.runtime.secret_fields import (
     secret_fields,
     secrets_written,
 )
-
-_VARIABLE = r"""\{\{\s*(env|secrets)(?:\.get\(["']|\.|\[["'])(\w+)(?:["'][])])?\s*\}\}"""
 
 
 def exposure(plans: Iterable[Plan]) -> str | None:
@@ -69,13 +67,13 @@ def _may_take_secrets(type: str) -> bool:
 
 def _is_kept_out(text: str, definition: Definition) -> bool:
     """Whether the text holds no secret, or only those that the store gets by name."""
-    variables, spec = re.findall(_VARIABLE, text), definition.spec
-    holders, rest = {holder for holder, _ in variables}, re.sub(_VARIABLE, "x", text)
+    rest, variables = split_plain_variables(text, "x")
+    holders, spec = {each.holder for each in variables}, definition.spec
     if "{{" in rest or "{%" in rest or not holders.isdisjoint([*spec.context, *spec.inputs]):
         return False
-    if variables and rest == "x":
+    if variable := plain_variable(text):
         # An earlier step may return it, so it is tied to its name before any step runs.
         with suppress(ConfigError, OSError):
-            Variables(definition.folder, secret=True).get(variables[0][1])
+            Variables(definition.folder, secret=True).get(variable.name)
         return True
     return is_harmless(rest) or "secrets" in holders

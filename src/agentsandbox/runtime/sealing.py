@@ -13,6 +13,7 @@ from typing import Any
 
 from ormsgpack import Ext, packb, unpackb
 
+from agentsandbox.definition.variables import variables_in
 from agentsandbox.errors import ConfigError
 from agentsandbox.modules.environment import Variables
 from agentsandbox.observe import redaction
@@ -24,7 +25,6 @@ from agentsandbox.values.kinds import Code
 _SEALED = b"\xc1"
 RAW_CODES = (Code.BIG_INT, Code.SURROGATE_TEXT)
 """The extensions whose payload is not MessagePack again."""
-_NAMED = re.compile(r"""\bsecrets\s*(?:\.get\(\s*["']|\.|\[\s*["'])(\w+)""")
 
 
 def seal(data: bytes) -> bytes:
@@ -69,15 +69,16 @@ def read_secrets(sources: Iterable[Mapping[str, Any]]) -> None:
 def _secrets_named(definition: bytes) -> frozenset[str]:
     if b"secrets" not in definition:
         return frozenset()
-    return frozenset(name for text in _texts(decode(definition)) for name in _NAMED.findall(text))
+    read = (each for text in texts_in(decode(definition)) for each in variables_in(text))
+    return frozenset(name for holder, name in read if holder == "secrets")
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from texts_in(item)
 
 
 def _rewrite(data: bytes, replacements: Mapping[str, str]) -> bytes:

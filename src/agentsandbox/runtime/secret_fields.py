@@ -8,12 +8,12 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
 
+from agentsandbox.definition.variables import variables_in
 from agentsandbox.modules.environment import Variables
 from agentsandbox.modules.signatures import Signature, cached_for_code
 from agentsandbox.observe.redaction import remember_secret
 from agentsandbox.runtime.rendering import Render, Viewer
-
-_VARIABLE = re.compile(r"""\benv\s*(?:\.get\(\s*["']|\.|\[\s*["'])(\w+)""")
+from agentsandbox.runtime.sealing import texts_in
 
 
 @cached_for_code
@@ -44,7 +44,8 @@ def remember_in(annotation: Any, value: Any, passing: bool = False) -> list[str]
 
 def remembering(render: Render, annotation: Any, written: Any, folder: Path) -> Render:
     """`written` is the field as the pipeline has it."""
-    names = set(_VARIABLE.findall(str(written)))
+    read = (each for text in texts_in(written) for each in variables_in(text))
+    names = {name for holder, name in read if holder == "env"}
     plain, secret = Variables(folder, secret=False), Variables(folder, secret=True)
 
     def render_and_remember(viewer: Viewer) -> Any:

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from pydantic import SecretStr, ValidationError
 
 from agentsandbox.definition import Definition, Where
+from agentsandbox.definition.variables import plain_variable, split_plain_variables, variables_in
 from agentsandbox.modules.parameters import Parameter
 from agentsandbox.modules.signatures import Signature
 from agentsandbox.runtime.secret_fields import holds
@@ -37,12 +38,7 @@ _OPEN = {"base_url", "headers", "prices", "extra_body", "conversation"}
 
 SQLITE_URL = re.compile(r"sqlite(?:\+\w+)?://(?:/([^?\n]*))?")
 
-_REFERENCE = re.compile(r"\{\{\s*(?:env|secrets)\.\w+\s*\}\}")
 _TAGS = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_VARIABLE = re.compile(
-    r"""(?<![\w.'"])(env|secrets)\s*"""
-    r"""(?:(?:\.get\(|\[)\s*["'](\w+)["']\s*[]),]|\.(?!get\()(\w+))"""
-)
 _CONDITIONS = ("when", "for_each", "condition", "approve")
 
 
@@ -139,13 +135,14 @@ def groups(signature: Signature, config: Mapping[str, Any]) -> Iterator[list[str
 def settings_digest(config: Mapping[str, Any], keys: list[str], name: str) -> str | None:
     """None if they have a template other than a variable, since the definition can fill that."""
     values = {key: config[key] for key in sorted(keys)}
-    if re.search(r"\{[{%]", _REFERENCE.sub("x", str(values))):
+    rest, _ = split_plain_variables(str(values), "x")
+    if re.search(r"\{[{%]", rest):
         return None
     return hashlib.sha256(encode([name, values])).hexdigest()[:24]
 
 
 def is_variable(value: Any) -> bool:
-    return isinstance(value, str) and bool(_REFERENCE.fullmatch(value))
+    return isinstance(value, str) and bool(plain_variable(value))
 
 
 def variables_of(definition: Definition) -> Iterator[tuple[Where, str, str]]:
@@ -160,7 +157,7 @@ def _variables_in(value: Any, where: Where) -> Iterator[tuple[Where, str, str]]:
     if isinstance(value, str):
         parts = _TAGS.findall(value) or ([value] if where[-1] in _CONDITIONS else [])
         for part in parts:
-            yield from ((where, holder, a or b) for holder, a, b in _VARIABLE.findall(part))
+            yield from ((where, *variable) for variable in variables_in(part))
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if where[-1:] != ("config",) or key != "code":

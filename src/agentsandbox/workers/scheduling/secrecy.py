@@ -1,10 +1,10 @@
 """Whether a node hands its module a secret that no variable holds, by what workers announce."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from agentsandbox.definition.variables import split_plain_variables
 from agentsandbox.engine.graph import Node
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import DataError
@@ -13,8 +13,6 @@ from agentsandbox.runtime.remote import Foresight
 from agentsandbox.runtime.secret_fields import is_harmless
 from agentsandbox.workers.protocol import Offer
 from agentsandbox.workers.scheduling.roster import Roster
-
-_VARIABLE = re.compile(r"\{\{\s*(?:env|secrets)(?:\.\w+|\[[^]]*\]|\.get\([^,)]*\))\s*\}\}")
 
 
 async def foresee(roster: Roster, library: Library) -> Foresight:
@@ -59,5 +57,5 @@ def _only_variables(written: Any) -> bool:
         return all(map(_only_variables, written.values() if isinstance(written, dict) else written))
     if not isinstance(written, str):
         return True
-    rest, variables = _VARIABLE.subn("", written)
+    rest, variables = split_plain_variables(written, "")
     return "{{" not in rest and "{%" not in rest and (bool(variables) or is_harmless(rest))
