@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from agentsandbox.client.runs import RemoteRuns
 from tests.client.served import fill, read_until, serve, spawned
 
 
@@ -83,3 +84,16 @@ def test_it_imports_no_extra(server):
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert ("agentsandbox.client" in imported) == client
         assert not imported & {"agentsandbox.server", "fastapi", "starlette", "aiohttp"}
+
+
+async def test_progress_goes_on_from_what_was_done_before(server):
+    Path("rows.csv").write_text("name\nopen.yaml\nnever\n")
+    words = ("run", "gated", "--each", "rows.csv", "--id", "half", "--limit", "1")
+    with spawned(*words, "--server", server.url) as command:
+        assert command.wait() == 0
+    async with RemoteRuns(server.url) as runs:
+        handle = await runs.resume("half")
+        progress = handle.progress()
+        await runs.cancel("half")
+        await handle.wait()
+    assert (progress.rows_done, progress.rows, progress.steps_done) == (1, 2, 1)

@@ -12,8 +12,10 @@ import trustme
 from agentsandbox import InputError
 from agentsandbox.client import api
 from agentsandbox.client.address import Address
-from agentsandbox.client.faults import Unavailable
+from agentsandbox.client.faults import ServerError, Unavailable
 from tests.client.served import TOKEN, fill, read_until, serve, spawned
+
+OURS = {"AgentSandbox_API": "1"}
 
 
 @contextmanager
@@ -104,7 +106,7 @@ def test_a_redirect_is_not_followed(cli):
 
 @pytest.mark.parametrize(
     ("status", "words"),
-    [(200, "not JSON"), (404, "HTTP 404"), (502, "HTTP 502"), (413, "too large"), (429, "again")],
+    [(200, "not answer"), (404, "HTTP 404"), (502, "HTTP 502"), (413, "too large"), (429, "again")],
 )
 def test_what_a_stranger_says_is_not_repeated(cli, status, words):
     with stranger(status, f"<p>{TOKEN}</p>") as (url, asked):
@@ -116,7 +118,7 @@ def test_what_a_stranger_says_is_not_repeated(cli, status, words):
 
 async def test_a_download_that_breaks_off_leaves_the_old_file():
     Path("out.csv").write_text("old")
-    with stranger(200, "half", Content_Length="8") as (url, _), pytest.raises(Unavailable):
+    with stranger(200, "half", Content_Length="8", **OURS) as (url, _), pytest.raises(Unavailable):
         await api.Api(url).download("rows", Path("out.csv"))
     assert Path("out.csv").read_text() == "old"
 
@@ -126,7 +128,7 @@ def test_a_certificate_is_checked(cli, monkeypatch):
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path("ca.pem")
     monkeypatch.setattr(api, "_trust", api._trust.__wrapped__)
-    with stranger(200, '{"items": [], "next": null}', tls) as (url, asked):
+    with stranger(200, '{"items": [], "next": null}', tls, **OURS) as (url, asked):
         assert "is not trusted" in cli("runs", "--server", url).stderr
         assert not asked
         monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
@@ -173,3 +175,18 @@ def test_results_never_replace_rows_that_look_like_results(remote, move, column)
     assert refused.exit_code == 2 and "Write to another file" in refused.stderr
     assert rows.read_text() == text
     assert remote(*move, run_id, "--out", "new.csv").exit_code == 0
+
+
+@pytest.mark.parametrize("body", ['{"hello": 1}', "[]", "null"])
+@pytest.mark.parametrize("words", ["runs", "show r", "inbox", "modules", "run open", "resume r"])
+def test_another_services_json_is_not_taken_for_an_answer(cli, words, body):
+    with stranger(200, body, Content_Type="application/json") as (url, _):
+        done = cli(*words.split(), "--server", url)
+    assert done.exit_code == 1 and "does not answer as an AgentSandbox server" in done.stderr
+
+
+async def test_another_services_page_is_not_taken_for_a_download():
+    Path("out.csv").write_text("old")
+    with stranger(200, "<p>Sign in</p>") as (url, _), pytest.raises(ServerError):
+        await api.Api(url).download("rows", Path("out.csv"))
+    assert Path("out.csv").read_text() == "old"

@@ -134,6 +134,8 @@ class Api:
             link.request(method, target, body, headers)
         if (response := link.getresponse()).status >= 300:
             raise error_of(response, self.address.url)
+        if "AgentSandbox-API" not in response.headers:
+            raise not_ours(self.address.url, 'its reply has no "AgentSandbox-API" header')
         return response
 
     def _next_block(self, response: HTTPResponse) -> bytes:

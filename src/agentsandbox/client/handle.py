@@ -49,16 +49,18 @@ def outcome_of(data: dict[str, Any]) -> Outcome:
 
 
 class RemoteHandle:
-    """`after` is the id of the last event that is of no interest."""
+    """`before` is how the run stood before it was moved; empty for a new one."""
 
     def __init__(
-        self, api: Api, run_id: str, after: str | None, rows: bool, wait: bool, out: str | None
+        self, api: Api, run_id: str, before: dict[str, Any], rows: bool, wait: bool, out: str | None
     ) -> None:
         self.run_id = run_id
-        self._api, self._after, self._wait, self._out = api, after, wait, out
+        self._api, self._wait, self._out = api, wait, out
+        self._after: str | None = before.get("event_id")
         self._path = path_of("runs", run_id)
-        self._steps_done, self._running = 0, dict[str, None]()
-        self._rows = Progress(0, [], 0) if rows else None
+        self._steps_done = sum(it.get("succeeded", 0) for it in before.get("nodes", {}).values())
+        self._running = dict[str, None]()
+        self._has_rows, self._rows = rows, _rows_of(before.get("batch"))
         self._rows_wanted, self._moved = asyncio.Event(), asyncio.Event()
         self._events: asyncio.Queue[RunEvent | None] | None = None
         self._last = self._going = Outcome(run_id, "running", {}, out=out)
@@ -86,8 +88,7 @@ class RemoteHandle:
 
     def progress(self) -> Progress:
         self._rows_wanted.set()
-        counted = self._rows or Progress(0, [])
-        return replace(counted, steps_done=self._steps_done, running=list(self._running))
+        return replace(self._rows, steps_done=self._steps_done, running=list(self._running))
 
     async def _follow(self) -> Outcome:
         helpers = [asyncio.create_task(self._listen()), asyncio.create_task(self._count_rows())]
@@ -182,14 +183,23 @@ class RemoteHandle:
 
     async def _count_rows(self) -> None:
         """Not from events, of which a fast batch has more than a stream keeps."""
-        while self._rows:
+        while self._has_rows:
             self._rows_wanted.clear()
             with suppress(Unavailable):
-                batch = (await self._api.get(self._path, partial=True))["batch"]
-                good, failed = batch["rows"]["succeeded"], batch["rows"]["failed"]
-                self._rows = Progress(0, [], batch["count"], good + failed, failed)
+                state = await self._api.get(self._path, partial=True)
+                rows = _rows_of(state["batch"])
+                # A server that is reading the journal anew counts up from 0.
+                if state["progress"] == 1 or rows.rows_done >= self._rows.rows_done:
+                    self._rows = rows
             await asyncio.sleep(2 * _RETRY_SECONDS)
             await self._rows_wanted.wait()
+
+
+def _rows_of(batch: dict[str, Any] | None) -> Progress:
+    if not batch:
+        return Progress(0, [])
+    good, failed = batch["rows"]["succeeded"], batch["rows"]["failed"]
+    return Progress(0, [], batch["count"], good + failed, failed)
 
 
 def _naps(outcome: Outcome, now: float) -> bool:

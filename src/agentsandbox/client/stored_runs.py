@@ -183,4 +183,4 @@ class RemoteStoredRuns:
 
     async def _state(self, run_id: str) -> dict[str, Any]:
         state = await self.api.get(path_of("runs", run_id))
-        return {name: state[name] for name in ("name", "status", "batch", "event_id")}
+        return {name: state[name] for name in ("name", "status", "batch", "nodes", "event_id")}

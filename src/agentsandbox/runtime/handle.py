@@ -22,7 +22,7 @@ _going: set[asyncio.Task[RunResult]] = set()
 @dataclass(frozen=True, slots=True)
 class Progress:
     steps_done: int
-    """In this process."""
+    """Also before a resume."""
     running: list[str]
     """The steps that are running or queued."""
     rows: int | None = None
@@ -72,7 +72,8 @@ class RunHandle:
     def progress(self) -> Progress:
         driver, rows = self._runner.driver, self._runner.run.rows
         running = [] if driver.stopped else [step.path for step in driver.supervisor.attempts]
-        steps_done, batch = driver.recorder.steps_done, driver.machine.batch
+        steps_done = self._runner.run.steps_replayed + driver.recorder.steps_done
+        batch = driver.machine.batch
         if rows is None or not batch:
             return Progress(steps_done, running, None if rows is None else len(rows))
         done = len(batch.results) - len(batch.live) - len(batch.abandoned)
