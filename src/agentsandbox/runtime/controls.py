@@ -1,5 +1,8 @@
 """The nodes whose work the runner does itself, at once. Each gives the event that it comes to."""
 
+from functools import lru_cache
+from typing import Any
+
 from agentsandbox.engine.events import Defined, Entered, Event, Expanded, Succeeded
 from agentsandbox.engine.graph import PIPELINE
 from agentsandbox.engine.steps import LiveStep, Nest
@@ -22,8 +25,14 @@ def route(step: LiveStep) -> Succeeded:
     assert binding.choose
     targets = binding.choose(step)
     return Succeeded(
-        step.path, clock.now(), routed_to(targets), (), True, (), targets, own_input(step)
+        step.path, clock.now(), _routed(*targets), (), True, (), targets, own_input(step)
     )
+
+
+@lru_cache(maxsize=1024)
+def _routed(*targets: str) -> dict[str, Any]:
+    """A committed value never changes, so the rows that wait behind a router can share it."""
+    return routed_to(list(targets))
 
 
 def set_keys(step: LiveStep) -> Succeeded:
