@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from itertools import cycle, islice, zip_longest
 from pathlib import Path
 
-PIPELINE = Path(__file__).resolve().parent.parent / "examples/triage/pipeline.yaml"
+ROOT = Path(__file__).resolve().parent.parent
+PIPELINE = ROOT / "examples/triage/pipeline.yaml"
 PROGRAM = Path(sys.executable).with_name("agentsandbox")
 FILES = ("uci_yelp_en.csv", "asap_zh.csv")
 WAITING = 3
@@ -115,6 +116,8 @@ def main() -> None:
     if any(count < 1 for count in arguments.rows):
         parser.error("--rows must each be 1 or more")
     os.environ.pop("AGENTSANDBOX_STORE", None)
+    # As an installation does. Otherwise the time to compile changed sources would be counted.
+    subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "src"], check=True)
 
     print("| File | Rows | Seconds | µs a row | Peak MB | Goal, under | Met |")
     print("|---|--:|--:|--:|--:|--:|---|", flush=True)
