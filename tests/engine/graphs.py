@@ -179,6 +179,23 @@ class Crowded(Structured):
         return super().graph(size, 0, habits | {"crowded"})
 
 
+class Chained(Structured):
+    """Many diamonds in a row. As races, they leave more gaps in a view than other shapes do."""
+
+    def graph(self, size, depth, habits):
+        blocks = [Block(next(self.names), "work", position=place) for place in range(40)]
+        for first, left, right, join in zip(*(blocks[at::3] for at in range(4)), strict=False):
+            first.next, left.next, right.next = [left, right], [join], [join]
+            # The last few are plain, so that parallel writes meet behind the gaps.
+            join.settings = {"join": 1} if self.races and join.position < 32 else {}
+        for block in blocks:
+            block.habits = ("edits", "private") if self.random.random() < 0.7 else ()
+            if self.random.random() < 0.5:
+                block.settings["output_to_context"] = f"results.{block.id}"
+            self.by_id[block.id] = block
+        return blocks
+
+
 class Hasty(Structured):
     """A nest in which nodes end their graph early, and go on after their first items."""
 

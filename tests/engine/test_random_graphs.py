@@ -12,7 +12,7 @@ from agentsandbox.engine.plan import per_row
 from agentsandbox.engine.steps import State
 from agentsandbox.errors import PipelineError
 from tests.engine.driver import Driver, node, plan_of, router
-from tests.engine.graphs import CONTEXT, REDUCERS, Crowded, Hasty, Structured, Tangled
+from tests.engine.graphs import CONTEXT, REDUCERS, Chained, Crowded, Hasty, Structured, Tangled
 from tests.engine.model import Model, comparable
 
 SEEDS = int(os.environ.get("ENGINE_SEEDS", "400"))
@@ -57,10 +57,10 @@ def outcome(driver):
 
 
 @pytest.mark.parametrize(
-    ("shape", "races"), [*product([Structured, Crowded], [False, True]), (Hasty, False)]
+    ("shape", "races"), [*product([Structured, Crowded, Chained], [False, True]), (Hasty, False)]
 )
 def test_each_step_sees_what_a_sequential_model_says(shape, races):
-    for pipeline, plan in plans(shape, races):
+    for pipeline, plan in plans(shape, races, SEEDS // 20 if shape is Chained else SEEDS):
         driver = finish(Driver(plan, pipeline.behave, pipeline.seed))
         ends = [event.path for event in driver.journal if isinstance(event, ENDS)]
         model = Model(pipeline, driver.decided, driver.ended)

@@ -50,6 +50,12 @@ def reconcile(key: str, base: Any, writes: list[Write]) -> Write:
     )
 
 
+def still_standing(writes: list[Write]) -> list[Write]:
+    """Those of which a part is left. No write that comes later can bring another back."""
+    left = {part.write for group in _standing(writes).values() for part in group}
+    return [write for write in writes if write in left]
+
+
 def _authors(part: _Part) -> list[Author]:
     return part.value.authors if isinstance(part.value, Ambiguous) else [part.author]
 
@@ -59,7 +65,7 @@ def _standing(writes: list[Write]) -> dict[Path, list[_Part]]:
     overwritten: dict[Path, list[int]] = {}
     standing: dict[Path, list[_Part]] = {}
     for write in reversed(writes):
-        # Or each join in a chain of diamonds would go through the writes of all before it.
+        # All that is left has been overwritten whole.
         if (whole := overwritten.get(())) and whole[0] <= writes[0].label <= write.label < whole[1]:
             break
         for path, (author, value) in reversed(write.all_parts().items()):

@@ -83,7 +83,10 @@ class Flow(Stopping):
                 for node, live in ready.items():
                     self.begin(frame, node, live)
         if not frame.steps:
-            self._end_frame(frame)
+            if type(owner := frame.owner) is Loop:
+                self._end_pass(owner, frame)
+            elif type(owner) is Nest:
+                self._end_graph(owner, frame)
         return self._wind_down(idle) if idle else None
 
     def fail(self, step: LiveStep, failure: Failure, result: Any = None) -> None:
@@ -143,11 +146,7 @@ class Flow(Stopping):
         else:
             self.leave(step, NONE_TAKEN)
 
-    def _end_frame(self, frame: Frame) -> None:
-        nest = frame.owner
-        if isinstance(nest, Loop):
-            return self._end_pass(nest, frame)
-        assert isinstance(nest, Nest)
+    def _end_graph(self, nest: Nest, frame: Frame) -> None:
         self.commands.append(nest)
         try:
             if not frame.stopping:
@@ -177,7 +176,7 @@ class Flow(Stopping):
 
     def _end_pass(self, loop: Loop, frame: Frame) -> None:
         try:
-            frame.scope.end_pass(frame.final_view(), strict=not frame.stopping)
+            frame.scope.end_pass(frame.final_view(), not frame.stopping)
         except DataError as error:
             frame.fail_at_end(Failure.of(error))
             frame.scope.end_pass(frame.final_view(), strict=False)

@@ -120,7 +120,7 @@ class Scope(Versions):
         return context
 
     def changes(self, view: View, strict: bool = True) -> dict[str, Write]:
-        """All that the view sees written in this frame, as the writes of one step."""
+        """All that the view sees written in a frame that has ended, as the writes of one step."""
         changes = {}
         for key in self._written(view):
             try:
@@ -157,7 +157,7 @@ class Scope(Versions):
             results = {name: results[name] for name in results if sees(view, holders[name].label)}
         if self.earlier is None:
             self.earlier = {}
-        self.earlier.update(results)
+        self.earlier |= results
         self.histories, self.outputs = {}, {}
         if self.forked:
             self.forked, self.doubtful = {}, {}
@@ -167,7 +167,7 @@ class Scope(Versions):
         reduced = key in self.reducers
         if last.depth == len(history) and sees(view, last.label):
             if not reduced and (last.depth == 1 or last.parts is None):
-                return Write(last.value, last.author, last.parts)
+                return last
             slices = [(0, len(history))]
         else:
             slices = slices_seen(history, view)

@@ -110,6 +110,7 @@ class Starting:
 
 def _inputs(node: Node, live: Taken) -> Any:
     if len(live) == 1:
-        return next(iter(live.values()))
+        (only,) = live.values()
+        return only
     given = {edge.source.id: live[edge] for edge in node.sources if edge in live and edge.source}
     return given if len(given) > 1 else next(iter((given or live).values()))

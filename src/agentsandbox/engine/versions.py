@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any, Self
 
-from agentsandbox.engine.collisions import reconcile
+from agentsandbox.engine.collisions import reconcile, still_standing
 from agentsandbox.engine.graph import Graph
 from agentsandbox.engine.history import (
+    LONG,
     UNPLACED,
     History,
     Slices,
     depth_of,
     last_word,
+    recent_last_word,
     size,
     slices_seen,
     writes_in,
 )
+from agentsandbox.engine.merges import Merge
 from agentsandbox.engine.reducers import fold
 from agentsandbox.engine.views import View
 from agentsandbox.engine.writes import MISSING, UNFOLDED, Write
+
+_NONE: dict[str, Any] = {}
+"""Never written to. Most scopes have no forked key, and each row that waits holds two scopes."""
 
 
 class Versions:
@@ -58,9 +63,9 @@ class Versions:
         self.histories: dict[str, History] = {}
         self.outputs: dict[str, Any] = {}
         """The result of each node that has ended."""
-        self.forked: dict[str, _Fork] = {}
+        self.forked: dict[str, Merge] = _NONE
         """The keys that parallel steps have written."""
-        self.doubtful: dict[str, None] = {}
+        self.doubtful: dict[str, None] = _NONE
         """Those among them whose collision could fail the run, and not just be ambiguous."""
         self.carried: dict[str, Write] | None = None
         """In a loop, what the passes so far have written."""
@@ -83,7 +88,9 @@ class Versions:
             else:
                 write.depth = UNPLACED
                 if key not in self.forked:
-                    self.forked[key] = _Fork()
+                    if self.forked is _NONE:
+                        self.forked, self.doubtful = {}, {}
+                    self.forked[key] = Merge()
                     self._doubt(key, history)
             history.append(write)
             if key in self.forked:
@@ -100,6 +107,9 @@ class Versions:
                     if last.value is not UNFOLDED:
                         return last.value
                     return scope._folded(key, history, [(0, len(history))])
+                recent = len(view) > LONG and recent_last_word(history, view)
+                if recent and recent.value is not UNFOLDED:
+                    return recent.value
                 if slices := slices_seen(history, view):
                     return scope._worked_out(key, history, slices)
             if key in scope.base:
@@ -116,7 +126,7 @@ class Versions:
 
     def forget_merge(self, key: str) -> None:
         if key in self.forked:
-            self.forked[key] = _Fork()
+            self.forked[key] = Merge()
 
     def beneath(self, key: str) -> Any:
         """The key's value before this frame wrote to it."""
@@ -164,40 +174,18 @@ class Versions:
         return value
 
     def _merged(self, key: str, history: History, slices: Slices) -> Any:
-        source = [(history[start], history[stop - 1], stop - start) for start, stop in slices]
-        fork = self.forked[key]
-        if fork.source != source:
-            if key not in self.reducers:
-                fork.value = reconcile(key, self.beneath(key), writes_in(history, slices)).value
-            elif since := fork.writes_since(history, slices):
-                fork.value = self.fold(key, fork.value, since)
-            else:
-                fork.value = self.fold(key, self.beneath(key), writes_in(history, slices))
-            fork.source = source
-        return fork.value
-
-
-@dataclass(slots=True)
-class _Fork:
-    """The last merge of a key's parallel writes."""
-
-    source: Sequence[tuple[Write, Write, int]] = ()
-    """The first write, the last write and the length of each slice that was last merged."""
-    value: Any = None
-
-    def writes_since(self, history: History, slices: Slices) -> list[Write]:
-        """The writes that `value` lacks, if each came after all that it holds; otherwise none."""
-        if len(self.source) != 1:
-            return []
-        first, last, known = self.source[0]
-
-        def begins_with_known(seen: Slices) -> bool:
-            return bool(seen) and seen[0][0] == 0 and seen[0][1] >= known
-
-        if history[0] is not first or history[known - 1] is not last:
-            return []
-        if not begins_with_known(slices):
-            return []
-        since = writes_in(history, [(known, slices[0][1]), *slices[1:]])
-        follow = all(begins_with_known(slices_seen(history, write.view)) for write in since)
-        return since if follow else []
+        merge = self.forked[key]
+        if merge.is_of(history, slices):
+            return merge.value
+        added = merge.added(history, slices)
+        if key not in self.reducers:
+            # Or each join in a chain of diamonds would go through the writes of all before it.
+            known = still_standing(merge.writes) if added else []
+            merge.writes = known + (added or writes_in(history, slices))
+            merge.value = reconcile(key, self.beneath(key), merge.writes).value
+        elif added and all(merge.begins(slices_seen(history, write.view)) for write in added):
+            merge.value = self.fold(key, merge.value, added)
+        else:
+            merge.value = self.fold(key, self.beneath(key), writes_in(history, slices))
+        merge.note(history, slices)
+        return merge.value
