@@ -19,17 +19,20 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import FunctionType
 from uuid import UUID
 
 import atheris
 
 from agentsandbox import AgentSandboxError, Template, templates, values
-from agentsandbox.definition import forms, loading, reading, scalars, shape
+from agentsandbox.definition import conversion, dates, forms, loading, reading, scalars, shape
+from agentsandbox.definition.input_types import CLASSES, parse_type
 from agentsandbox.engine import events
 from agentsandbox.modules.builtin.sandbox.script import to_script
 from agentsandbox.modules.builtin.sql import tokens
 from agentsandbox.runtime import records
+from agentsandbox.tables import read_table
 from agentsandbox.templates.filters import FILTERS
 
 CONTEXT = {"n": 3, "x": 0.5, "s": "a b", "xs": [1, 2, 3], "d": {"k": [{"a": 1}]}, "z": None}
@@ -88,6 +91,23 @@ def yaml(data: bytes) -> None:
     with suppress(AgentSandboxError):
         document = reading.parse(data.decode(errors="replace"), "fuzz.yaml", shape.holds_names)
         loading.define(document, None, None)
+
+
+def cell(data: bytes) -> None:
+    text = data.decode(errors="replace")
+    for kind in *CLASSES, "list[date]", "dict[str, decimal]":
+        with suppress(forms.Mistake):
+            values.snapshot(conversion.convert(parse_type(kind), text, True))
+    assert dates.moments(text) == dates.moments(text, "dmy") | dates.moments(text, "mdy")
+
+
+def table(data: bytes) -> None:
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "rows")).write_bytes(data)
+        for format, expect in ("csv", []), ("csv", ["id"]), ("json", []), ("jsonl", ["id"]):
+            with suppress(AgentSandboxError):
+                found = read_table(file, expect=expect, format=format)
+                assert all(row.keys() <= set(found.columns) for _, row in found)
 
 
 def codec(data: bytes) -> None:
@@ -158,6 +178,23 @@ TARGETS: dict[Callable[[bytes], None], Callable[[], list[bytes]]] = {
         "1h30m", "500ms", "1.5 d", "none", "100/s", "5/10min", "9" * 400 + "/s"
     ),
     yaml: lambda: _texts(_PIPELINE, '{"modules": [{"id": "a", "type": "b", "join": 2}]}', "? a"),
+    cell: lambda: _texts(
+        "1.234,5",
+        "−１２",
+        "1e999",
+        "yes",
+        "2024-01-31T09:05+01:00",
+        "2.1.2024 9:05",
+        "{a: 1.5}",
+        "31st Jan 2024",
+        "[2024年1月31日]",
+    ),
+    table: lambda: _texts(
+        'Report\n\nID;n;"t"\n;(kg);\na;1,5;"x\n""y"\nb;2;\nc;3;z\nTotal;6,5;\n',
+        "sep=,\nid, , n\n1, 2, 3\nid, , n\nSubtotal,,3\n",
+        '[{"id": 1},\n {"ID": [2.5, null]}]',
+        '{"id": 1}\n\n{"Id": "a", "b": {}}\n',
+    ),
     codec: lambda: list(map(values.encode, _VALUES)),
     record: lambda: [
         records.pack_events(_EVENTS),
@@ -176,8 +213,8 @@ TARGETS: dict[Callable[[bytes], None], Callable[[], list[bytes]]] = {
 }
 
 
-_OPTIONS = ["-max_len=600", "-timeout=120", "-verbosity=0"]
-PARSERS = ("/templates/", "/definition/", "/values/", "records.py", "sealing.py")
+_OPTIONS = ["-max_len=600", "-timeout=120"]
+PARSERS = ("/templates/", "/definition/", "/values/", "/tables/", "records.py", "sealing.py")
 PARSERS += ("tokens.py", "script.py")
 
 
@@ -189,7 +226,7 @@ def instrument() -> None:
             atheris.instrument_func(each)
 
 
-def fuzz(target: Callable[[bytes], None], folder: Path, seconds: float) -> None:
+def fuzz(target: Callable[[bytes], None], folder: Path, seconds: float, verbose: bool) -> None:
     corpus = folder / target.__name__
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(TARGETS[target]()):
@@ -214,7 +251,7 @@ def fuzz(target: Callable[[bytes], None], folder: Path, seconds: float) -> None:
                 print(f"Found {error!r} for {data!r}", flush=True)
 
     prefix = f"-artifact_prefix={folder}/found-{target.__name__}-"
-    atheris.Setup([sys.argv[0], str(corpus), prefix, *_OPTIONS], try_one)
+    atheris.Setup([sys.argv[0], str(corpus), prefix, f"-verbosity={verbose:d}", *_OPTIONS], try_one)
     atheris.Fuzz()
 
 
@@ -224,10 +261,11 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", choices=targets)
     parser.add_argument("--seconds", type=float, default=60, help="of processor time, for each")
+    parser.add_argument("--verbose", action="store_true", help="show how coverage grows")
     options = parser.parse_args()
     # libFuzzer can be started only once in a process, and never returns.
     if options.only:
-        fuzz(targets[options.only], options.folder, options.seconds)
+        fuzz(targets[options.only], options.folder, options.seconds, options.verbose)
     ends = [subprocess.call([sys.executable, *sys.argv, "--only", name]) for name in targets]
     return int(any(ends) or any(options.folder.glob("found-*")))
 

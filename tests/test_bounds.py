@@ -121,7 +121,7 @@ def bloated_workbook():
 
 
 ITEMS = "more than 100,000,000 items"
-DEEP = "more than 200,000 lists, mappings and objects more than 12 levels down"
+DEEP = "more than 200,000 lists, mappings and objects below level 12"
 WIDE = "more than 2,000,000 lists, mappings and objects"
 LONG = "more than 10,000,000 items in one list"
 TEXT = "more than 200,000,000 characters or bytes in one piece"

@@ -35,6 +35,7 @@ modules:
   - {id: e, type: set, config: {more: "{{ doubled + n }}"}}
 """,
     "open": "modules: [{id: a, type: set, config: {b: 1}}]\n",
+    "due": "inputs: {due: date}\nmodules: [{id: a, type: set, config: {in: '{{ due.month }}'}}]\n",
     "asks": """\
 modules:
   - {id: ask, type: human, config: {ask: "Is it so?", fields: {so: bool, day: "date?"}}}

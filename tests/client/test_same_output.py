@@ -200,3 +200,11 @@ def test_lists_go_past_a_page(remote, monkeypatch):
         remote("run", "open", "--id", f"paged-{number}")
     listed = json.loads(remote("runs", "--limit", "3", "--json").stdout)
     assert [each["run_id"] for each in listed] == ["paged-2", "paged-1", "paged-0"]
+
+
+def test_the_order_of_dates_reaches_the_server(both):
+    Path("rows.csv").write_text("due\n02.01.2026\n")
+    words = ("run", "due.yaml", "--each", "rows.csv", "--id", "due")
+    assert "--date-order" in both(*words, code=2).stderr
+    both(*words, "--date-order", "mdy", "--out", "out.jsonl")
+    assert json.loads(Path("out.jsonl").read_text())["in"] == 2

@@ -28,6 +28,8 @@ MAX_DEPTH = 200
 
 # From this length, checking the types of a list in C repays the cost of setting that up.
 _LONG = 12
+# Together, these cannot pass a limit on size.
+_FEW_KEYS, _SHORT_TEXT = 1000, 1_000_000
 
 
 class View:
@@ -49,25 +51,22 @@ def snapshot(value: Any, where: str = "the value", limits: Limits = HELD) -> Any
 
     Raises `DataError` for a value that cannot be stored, naming its path from `where`.
     """
-    cls = type(value)
-    # Most inputs and results are flat, and need none of the guards.
-    if cls is dict:
-        copy, size = value.copy(), 0
+    # Most inputs and results are flat and small, and need none of the guards.
+    if type(value) is dict and len(value) < _FEW_KEYS:
+        copy = value.copy()
         for key in copy:
-            if type(key) is not str:
-                break
-            if type(item := copy[key]) not in SMALL and (
-                type(item) is not str or (size := size + len(item)) > UNMEASURED
+            if type(key) is not str or (
+                type(copy[key]) not in SMALL
+                and (type(text := copy[key]) is not str or len(text) > _SHORT_TEXT)
             ):
                 break
         else:
-            if len(copy) < UNMEASURED:
-                return copy
-    elif cls in SMALL or (cls in TEXTS and len(value) < UNMEASURED):
+            return copy
+    elif type(value) in SMALL or (type(value) is str and len(value) < UNMEASURED):
         return value
     try:
         try:
-            return (_copy_dict if cls is dict else _copy)(value, MAX_DEPTH, [UNMEASURED])
+            return (_copy_dict if type(value) is dict else _copy)(value, MAX_DEPTH, [UNMEASURED])
         except Large:
             pass
         check_size(unwrap(value), limits)
@@ -104,7 +103,7 @@ def _copy_dict(value: dict[Any, Any], room: int, left: Allowance) -> dict[Any, A
             characters += len(item)
         elif type(item) not in SMALL:
             try:
-                copy[key] = _copy(item, room - 1, left)
+                copy[key] = (_copy_list if type(item) is list else _copy)(item, room - 1, left)
             except Refusal as refusal:
                 refusal.inside(value, key)
                 raise

@@ -1,5 +1,6 @@
 """How large a value may be. Parts that it shares are cheap to hold, but each copy repeats them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime, time
 from math import inf
@@ -23,6 +24,8 @@ KEEP_IN_A_FILE = "Keep data this large in a file, and pass its path."
 # Twice the depth that a copy allows. It is the copy that refuses a cycle, and says where.
 _LEVELS = 400
 _SHALLOW = 12
+_SAMPLE = 64
+_CONTAINERS = "lists, mappings and objects"
 _REPEATS = "counting a repeated part each time"
 
 
@@ -50,6 +53,8 @@ HELD = Limits(MAX_ITEMS // PER_CONTAINER, inf, inf, inf, inf)
 
 Allowance = list[float]
 """One number: the items that a copy may still take. A list is the cheapest thing to count in."""
+_Level = dict[int, list[Collection[Any]]]
+"""The containers at one depth, by how many times the value holds each."""
 
 
 class Large(Exception):
@@ -71,33 +76,46 @@ def take(allowance: Allowance, items: int) -> None:
 
 def check_size(value: Any, limits: Limits) -> None:
     """Raises `TooLarge`. It goes a level at a time, and counts each before it looks inside."""
-    level: list[Collection[Any]] = [[value]]
+    level: _Level = {1: [[value]]}
     items = containers = deep = characters = 0
     for depth in range(1, _LEVELS):
-        below, text = _below(level, limits, limits.containers - containers)
-        if (characters := characters + text) > limits.all_text:
-            raise TooLarge(limits.all_text, f"characters or bytes, {_REPEATS}")
-        if not below:
-            return
-        level, containers = below, containers + len(below)
-        items += sum(map(len, level))
-        if depth > _SHALLOW and (deep := deep + len(level)) > limits.deep_containers:
-            where = f"more than {_SHALLOW} levels down"
-            raise TooLarge(limits.deep_containers, f"lists, mappings and objects {where}")
-        if max(map(len, level)) > limits.length:
-            raise TooLarge(limits.length, "items in one list or mapping")
-        if items + PER_CONTAINER * containers > MAX_ITEMS:
-            raise TooLarge(MAX_ITEMS, f"items, {_REPEATS}")
+        above, level = level, defaultdict(list)
+        for times, group in above.items():
+            below, text = _below(group, limits, (limits.containers - containers) / times)
+            containers += times * len(below)
+            deep += times * len(below) if depth > _SHALLOW else 0
+            items += times * sum(map(len, below))
+            characters += times * text
+            if deep > limits.deep_containers:
+                raise TooLarge(limits.deep_containers, f"{_CONTAINERS} below level {_SHALLOW}")
+            if max(map(len, below), default=0) > limits.length:
+                raise TooLarge(limits.length, "items in one list or mapping")
+            if items + PER_CONTAINER * containers > MAX_ITEMS:
+                raise TooLarge(MAX_ITEMS, f"items, {_REPEATS}")
+            if characters > limits.all_text:
+                raise TooLarge(limits.all_text, f"characters or bytes, {_REPEATS}")
+            _add(level, below, times)
+
+
+def _add(level: _Level, containers: list[Collection[Any]], times: int) -> None:
+    """A sample tells whether there are repeats, which are then looked into only once."""
+    sample = containers[:_SAMPLE]
+    if len(set(map(id, sample))) == len(sample):
+        level[times] += containers
+        return
+    by_id = dict(zip(map(id, containers), containers, strict=True))
+    for identity, count in Counter(map(id, containers)).items():
+        level[times * count].append(by_id[identity])
 
 
 def _below(
-    level: list[Collection[Any]], limits: Limits, room: float
+    group: list[Collection[Any]], limits: Limits, room: float
 ) -> tuple[list[Collection[Any]], int]:
-    """The containers in those of a level, and the length of the texts there."""
+    """The containers in these, and the length of the texts there."""
     below: list[Collection[Any]] = []
     characters, longest = 0, limits.text
     uncounted = SCALARS if longest == inf else SMALL
-    for container in level:
+    for container in group:
         parts = container.values() if type(container) is dict else container
         if len(parts) > 4 and uncounted.issuperset(map(type, parts)):
             continue
@@ -112,7 +130,7 @@ def _below(
             elif cls not in SCALARS and (inside := _parts(part)):
                 below.append(inside)
         if len(below) > room:
-            raise TooLarge(limits.containers, f"lists, mappings and objects, {_REPEATS}")
+            raise TooLarge(limits.containers, f"{_CONTAINERS}, {_REPEATS}")
     return below, characters
 
 
