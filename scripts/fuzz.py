@@ -213,7 +213,7 @@ TARGETS: dict[Callable[[bytes], None], Callable[[], list[bytes]]] = {
 }
 
 
-_OPTIONS = ["-max_len=600", "-timeout=120"]
+_OPTIONS = ["-max_len=600", "-timeout=120", "-report_slow_units=60"]
 PARSERS = ("/templates/", "/definition/", "/values/", "/tables/", "records.py", "sealing.py")
 PARSERS += ("tokens.py", "script.py")
 

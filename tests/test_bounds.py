@@ -169,7 +169,7 @@ CASES = {
     "list doubled by a reducer": (growing([0] * 5, lambda x: x, "append"), LONG),
     "nesting doubled by a template": (growing(0, ["{{ x }}", "{{ x }}"]), DEEP),
     "nesting doubled by a module": (growing(0, lambda x: [x, x]), DEEP),
-    "nesting doubled by a reducer": (growing([0], lambda x: [x], "append"), DEEP),
+    "nesting doubled by a reducer": (growing([doubled(12)], lambda x: [x], "append"), DEEP),
     "text file": (reading(lambda: huge_file("a.txt")), "a.txt: the file is larger than 1 GiB"),
     "JSON file": (reading(lambda: huge_file("a.json")), "a.json: the file is larger than 1 GiB"),
 }
