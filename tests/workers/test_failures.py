@@ -177,7 +177,7 @@ async def test_a_death_past_the_point_of_no_return_asks_a_person(fleet, start, m
     assert "Did it happen?" in waiting.value.questions[0].ask
 
 
-@pytest.mark.parametrize("kind", ["redis", "celery+amqp"])
+@pytest.mark.parametrize("kind", ["redis", "amqp", "celery+amqp"])
 async def test_sigterm_lets_attempts_finish_and_takes_no_more(fleet, start, marks):
     worker = fleet.start()
     handle = await start(on_workers({"type": "held", "config": marks.config}))
@@ -254,6 +254,7 @@ async def test_a_healthy_step_and_the_queue_survive_a_broker_that_loses_all(mark
     assert marks.words == ["start", "end"] * 3
 
 
+@pytest.mark.parametrize("kind", ["redis", "amqp"])
 async def test_a_reload_takes_an_edit_and_a_broken_one_changes_nothing(fleet, start, marks):
     worker = fleet.start("--reload").ready()
     old = await start(on_workers({"type": "held", "config": marks.config}))

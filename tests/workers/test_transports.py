@@ -4,8 +4,10 @@ import asyncio
 
 import pytest
 
+from agentsandbox.values import encode
+from agentsandbox.workers import open_broker
 from agentsandbox.workers.address import Address
-from agentsandbox.workers.protocol import SCHEDULERS, WORKERS
+from agentsandbox.workers.protocol import SCHEDULERS, VERSION, WORKERS
 from agentsandbox.workers.transports import new_transport
 from tests.workers.conftest import until
 from tests.workers.fleet import KINDS
@@ -75,6 +77,28 @@ async def test_tickets_are_taken_as_there_is_room_and_leave_nothing_behind(conne
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
     assert [ticket[:2] for ticket in taken] == [("work", "me")] * 5
+
+
+@pytest.mark.parametrize("kind", ["amqp"])
+async def test_a_ticket_is_acknowledged_before_rabbitmq_loses_patience(connect, monkeypatch):
+    monkeypatch.setattr("agentsandbox.workers.transports.rabbit._LONGEST_HOLD", 0.01)
+    transport, _ = await connect("a")
+    await transport.submit("work", "me", 3)
+    task = asyncio.create_task(transport.consume(["work"], 1, (taken := []).append))
+    await until(lambda: len(taken) == 3)
+    taken[0].done()
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+
+async def test_a_frame_of_the_wrong_shape_leaves_a_link_connected(fleet, connect, caplog):
+    transport, _ = await connect("a")
+    async with open_broker(fleet.url) as broker:
+        await broker.check()
+        frames = [b"\xc1", *(encode([VERSION, "a", 0, 1, encode(it)]) for it in (5, [5], [[]]))]
+        await transport.send([(SCHEDULERS, frame) for frame in frames])
+        await until(lambda: caplog.text.count("Dropped a message") == 4)
+    assert "Lost the broker" not in caplog.text
 
 
 @everywhere

@@ -203,10 +203,11 @@ class Link:
         try:
             version, sender, *rest = decode(frame)
             messages = self._whole(sender, *rest) if version == VERSION else self._foreign(sender)
+            messages = [(kind, arguments) for kind, *arguments in messages]
         except Exception as error:
             _logger.warning("Dropped a message from the broker that cannot be read: %s", error)
             return
-        for kind, *arguments in messages:
+        for kind, arguments in messages:
             try:
                 getattr(self, f"on_{kind}")(sender, *arguments)
             except Exception:
