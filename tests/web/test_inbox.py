@@ -182,8 +182,11 @@ def test_an_edit_does_not_put_a_mask_in_place_of_a_secret(site, page):
 def test_a_rejection_tells_the_agent_its_reason(site, page):
     run_id = start(site, "support")
     site.open(page, "/inbox")
+    expect(page.get_by_text("If you reject the call, tell the model why")).to_be_visible()
+    page.get_by_role("button", name="中文").click()
+    expect(page.get_by_text("如果拒绝此调用")).to_be_visible()
     page.get_by_label("reason").fill("Too late")
-    page.get_by_role("button", name="Reject").click()
+    page.get_by_role("button", name="拒绝").click()
     assert "was not made. The reason: Too late" in result(site, run_id)["support_output"]
 
 

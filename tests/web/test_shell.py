@@ -127,6 +127,13 @@ def test_the_overview_shows_workers_and_their_queue(built_page, redis_server, pa
                 worker.kill()
 
 
+def test_a_refusal_is_summed_up_in_chinese_and_keeps_its_details(site, page):
+    site.open(page, "/runs/absent")
+    expect(alert := page.get_by_role("alert")).to_have_text(re.compile('^There is no run "absent"'))
+    page.get_by_role("button", name="中文").click()
+    expect(alert).to_have_text(re.compile('^要找的内容不存在.*There is no run "absent"'))
+
+
 def test_a_lost_connection_is_shown_until_the_server_is_back(site, page):
     site.open(page)
     expect(page.get_by_text("Success rate")).to_be_visible()

@@ -12,7 +12,8 @@ export class ApiError extends Error {
   constructor(
     readonly status: number,
     cause: string,
-    readonly remedy = "",
+    /** The API's word for the kind of refusal. A proxy has none. */
+    readonly code = "",
     readonly problems: Schemas["Problem"][] = [],
   ) {
     super(cause);
@@ -64,7 +65,7 @@ export async function send(method: string, route: keyof paths, call: Call = {}) 
   // A proxy's refusal has another shape.
   const fault: Partial<Schemas["Fault"]> = await response.json().catch(() => ({}));
   const cause = fault.cause ?? `HTTP ${response.status}`;
-  throw new ApiError(response.status, cause, fault.remedy, fault.problems);
+  throw new ApiError(response.status, cause, fault.error, fault.problems);
 }
 
 type Method = "get" | "post" | "put" | "delete";

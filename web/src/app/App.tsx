@@ -12,7 +12,9 @@ import "./app.css";
 export function App() {
   const language = useLanguage();
   const signedIn = token.use();
-  useEffect(() => void (document.documentElement.lang = language), [language]);
+  useEffect(() => {
+    document.documentElement.lang = language;
+  }, [language]);
   return (
     <QueryClientProvider client={queries}>
       {signedIn ? <RouterProvider key={signedIn} router={router} /> : <SignIn />}

@@ -17,7 +17,9 @@ export function SignIn() {
   const [typed, setTyped] = useState("");
   const { mutate, error, isPending } = useMutation({ mutationFn: signIn });
   const isWrong = isRefused(error, 401);
-  useEffect(() => void (document.title = t.signInTo), [t]);
+  useEffect(() => {
+    document.title = t.signInTo;
+  }, [t]);
   return (
     <main className="sign-in">
       <form

@@ -1,13 +1,13 @@
 import { useQuery } from "@tanstack/react-query";
 import { Code, History, Play, Redo2, Undo2 } from "lucide-react";
-import { useEffect, useEffectEvent, useState } from "react";
+import { useState } from "react";
 import { flushSync } from "react-dom";
 import { useParams, useSearchParams } from "react-router";
 import { links } from "../app/links";
 import { stored } from "../app/stored";
 import { useMay } from "../api/session";
 import { RunDialog } from "../pipelines/RunDialog";
-import { Badge, Button, Dialog, Failure, Loaded, Page } from "../ui";
+import { Badge, Button, Dialog, Failure, Loaded, Page, useKeyDown } from "../ui";
 import { Conflict } from "./dialogs/Conflict";
 import { Leaving } from "./dialogs/Leaving";
 import { Revisions } from "./dialogs/Revisions";
@@ -44,8 +44,10 @@ export default function Editor() {
 const useList = () => ({ name: useT().pipelines, to: links.pipelines });
 
 function Opened({ name, loaded }: { name: string; loaded: Saved }) {
-  const [t, list] = [useT(), useList()];
-  const [mayEdit, mayRun] = [useMay("admin"), useMay("run")];
+  const t = useT();
+  const list = useList();
+  const mayEdit = useMay("admin");
+  const mayRun = useMay("run");
   const saving = useSaving(name, loaded, mayEdit);
   const { draft, base, theirs, save, isChanged } = saving;
   const { canUndo, canRedo } = useDraft(draft);
@@ -117,9 +119,11 @@ function Opened({ name, loaded }: { name: string; loaded: Saved }) {
 
   return (
     <Page title={name} list={list} beside={beside} actions={actions} flush>
-      <Workbench {...{ name, draft, mayEdit, showsYaml }} />
+      <Workbench name={name} draft={draft} mayEdit={mayEdit} showsYaml={showsYaml} />
       {dialog === "run" && <RunDialog name={name} revision={base.revision} onClose={close} />}
-      {dialog === "history" && <Revisions {...{ name, saving, mayEdit }} onClose={close} />}
+      {dialog === "history" && (
+        <Revisions name={name} saving={saving} mayEdit={mayEdit} onClose={close} />
+      )}
       {theirs && <Conflict saving={saving} theirs={theirs} />}
       {save.error && (
         <Dialog title={t.notSaved} onClose={save.reset}>
@@ -132,7 +136,7 @@ function Opened({ name, loaded }: { name: string; loaded: Saved }) {
 }
 
 function useShortcuts(enabled: boolean, actions: Record<"s" | "z" | "y", () => unknown>) {
-  const onKey = useEffectEvent((event: KeyboardEvent) => {
+  useKeyDown((event) => {
     const { ctrlKey, metaKey, shiftKey, defaultPrevented } = event;
     const letter = event.key?.toLowerCase();
     const key = letter === "z" && shiftKey ? "y" : letter;
@@ -145,9 +149,4 @@ function useShortcuts(enabled: boolean, actions: Record<"s" | "z" | "y", () => u
     flushSync(() => typed?.blur());
     actions[key]();
   });
-  useEffect(() => {
-    const listener = (event: KeyboardEvent) => onKey(event);
-    addEventListener("keydown", listener);
-    return () => removeEventListener("keydown", listener);
-  }, []);
 }

@@ -70,7 +70,15 @@ export function Workbench({ name, draft, mayEdit, showsYaml }: Props) {
         >
           <fieldset disabled={!mayEdit || !!reading.error}>
             <Loaded query={catalogue}>
-              {(catalogue) => <StillPanel {...{ tab, catalogue, outline, node, actions }} />}
+              {(catalogue) => (
+                <StillPanel
+                  tab={tab}
+                  catalogue={catalogue}
+                  outline={outline}
+                  node={node}
+                  actions={actions}
+                />
+              )}
             </Loaded>
           </fieldset>
         </div>
@@ -120,7 +128,10 @@ function Panel({ tab, catalogue, outline, node, actions }: PanelProps) {
   if (!node) return <Empty icon={MousePointerClick} title={t.noSelection} />;
   return (
     <NodePanel
-      {...{ ...catalogue, ...bound(node.path), node, outline }}
+      {...catalogue}
+      {...bound(node.path)}
+      node={node}
+      outline={outline}
       onRename={(name) => actions.rename(node.id, name)}
       onRemove={() => actions.remove(node.id)}
     />

@@ -20,7 +20,8 @@ export function actionsOn(draft: Draft, select: (id: string | null) => void, t: 
 
   const editing: Editing = {
     connect({ source, target }) {
-      const [from, to] = [find(source), find(target)];
+      const from = find(source);
+      const to = find(target);
       const { edges } = draft.now.outline;
       if (!from || !to || from === to) return;
       if (edges.some((each) => each.source === source && each.target === target)) return;
@@ -28,7 +29,8 @@ export function actionsOn(draft: Draft, select: (id: string | null) => void, t: 
       if (edit(edits.connect(from, to.name)) && isRouter(from.value)) select(source);
     },
     disconnect({ source, target }) {
-      const [from, to] = [find(source), find(target)];
+      const from = find(source);
+      const to = find(target);
       const before = draft.now.text;
       if (from && to && edit(edits.disconnect(from, to.name)) && draft.now.text === before)
         toast(t.fromDefaults, "warn");

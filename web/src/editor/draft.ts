@@ -61,7 +61,8 @@ export class Draft {
   replace(text: string, reading = read(text)) {
     const old = this.now.text;
     if (text === old) return;
-    let [from, tail] = [0, 0];
+    let from = 0;
+    let tail = 0;
     const shorter = Math.min(old.length, text.length);
     while (from < shorter && old[from] === text[from]) from++;
     while (tail < shorter - from && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
@@ -70,8 +71,12 @@ export class Draft {
     this.show(reading);
   }
 
-  undo = () => void (undo(this.view) && this.settle());
-  redo = () => void (redo(this.view) && this.settle());
+  undo = () => {
+    if (undo(this.view)) this.settle();
+  };
+  redo = () => {
+    if (redo(this.view)) this.settle();
+  };
 
   /** Reads the text, if that has not been done. */
   settle(): Snapshot {
@@ -81,8 +86,12 @@ export class Draft {
 
   private changed({ docChanged, focusChanged, state }: ViewUpdate) {
     // The forms must not start from an older text.
-    if (!docChanged) return void (focusChanged && this.settle());
-    const [canUndo, canRedo] = [undoDepth(state) > 0, redoDepth(state) > 0];
+    if (!docChanged) {
+      if (focusChanged) this.settle();
+      return;
+    }
+    const canUndo = undoDepth(state) > 0;
+    const canRedo = redoDepth(state) > 0;
     this.publish({ text: state.doc.toString(), canUndo, canRedo });
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.settle(), PAUSE_MS);

@@ -1,7 +1,7 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { type Schemas, api, isRefused, token } from "../api/client";
-import { useMe } from "../api/session";
+import { queries, useMe } from "../api/session";
 import { toast } from "../ui";
 import { Draft, plain, styledLike } from "./draft";
 import { useT } from "./strings";
@@ -24,7 +24,6 @@ const rescued = new Map<string, { base: Saved; text: string }>();
 /** The draft, and the revision that it is based on. */
 export function useSaving(name: string, loaded: Saved, mayEdit: boolean) {
   const t = useT();
-  const queries = useQueryClient();
   const [key] = useState(JSON.stringify([useMe()?.name, mayEdit, name]));
   const [base, setBase] = useState(rescued.get(key)?.base ?? loaded);
   const [draft] = useState(() => new Draft(rescued.get(key)?.text ?? plain(base.text), !mayEdit));

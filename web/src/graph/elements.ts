@@ -33,7 +33,12 @@ export function flowNodes(
     ];
     return [
       {
-        ...{ id: node.id, type: "node", position: { x, y }, width, height, handles },
+        id: node.id,
+        type: "node",
+        position: { x, y },
+        width,
+        height,
+        handles,
         measured: { width, height },
         data: { node, mark: marks?.get(node.id), nests },
         selected: node.id === selected,
@@ -53,13 +58,18 @@ interface EdgeState {
 export function flowEdges(graph: Graph, layout: Layout, state: EdgeState, t: Words): FlowEdge[] {
   const { taken, selected, remove } = state;
   return graph.edges.flatMap((edge): FlowEdge[] => {
-    const [id, { source, target }] = [edgeId(edge), edge];
+    const id = edgeId(edge);
+    const { source, target } = edge;
     const route = layout.routes.get(id);
     if (!route) return [];
     const looks = [edge.handles && "handles", taken && (taken.get(id) ? "taken" : "untaken")];
     return [
       {
-        ...{ id, type: "edge", source, target, selected: id === selected },
+        id,
+        type: "edge",
+        source,
+        target,
+        selected: id === selected,
         className: looks.filter(Boolean).join(" "),
         data: { route, label: labelOf(edge, t), remove: remove && (() => remove(edge)) },
         ariaLabel: t.edge(source, target),

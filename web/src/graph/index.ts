@@ -1,4 +1,4 @@
 export { Canvas, type Editing } from "./Canvas";
 export { iconOf } from "./icons";
-export { DRAGGED_MODULE, edgeId, groupBy } from "./model";
+export { DRAGGED_MODULE, edgeId } from "./model";
 export type { Ends, Graph, GraphEdge, GraphNode, Mark } from "./model";

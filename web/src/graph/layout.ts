@@ -1,6 +1,6 @@
 /** Where every node and edge of a graph stands, nested ones included. */
 
-import { type Graph, type GraphEdge, edgeId, groupBy } from "./model";
+import { type Graph, type GraphEdge, edgeId } from "./model";
 import { type Box, type Placed, type Point, type Size, place } from "./placing";
 
 export interface Route {
@@ -40,9 +40,9 @@ export function labelSize(label: string): Size {
 
 export function layOut(graph: Graph, labelOf: (edge: GraphEdge) => string): Layout {
   const parents = new Map(graph.nodes.map((node) => [node.id, node.parent]));
-  const children = groupBy(graph.nodes, (node) => node.parent);
+  const children = Map.groupBy(graph.nodes, (node) => node.parent);
   const edges = graph.edges.filter((edge) => parents.has(edge.source) && parents.has(edge.target));
-  const edgesIn = groupBy(edges, (edge) => parents.get(edge.source));
+  const edgesIn = Map.groupBy(edges, (edge) => parents.get(edge.source));
   const lists = new Map<string | null, Placed>();
 
   function measure(parent: string | null): Size {
@@ -73,7 +73,8 @@ export function layOut(graph: Graph, labelOf: (edge: GraphEdge) => string): Layo
       if (lists.has(id)) settle(id, { x: box.x + PADDING, y: box.y + NODE.height + PADDING });
     }
     for (const edge of edgesIn.get(parent) ?? []) {
-      const [from, to] = [layout.boxes.get(edge.source), layout.boxes.get(edge.target)];
+      const from = layout.boxes.get(edge.source);
+      const to = layout.boxes.get(edge.target);
       const bends = list?.bends.get(edgeId(edge))?.map(moved) ?? [];
       if (from && to) layout.routes.set(edgeId(edge), route(from, to, bends));
     }
@@ -86,14 +87,16 @@ export function layOut(graph: Graph, labelOf: (edge: GraphEdge) => string): Layo
 function route(from: Box, to: Box, bends: Point[]): Route {
   const back = to.y <= from.y;
   if (back && !bends.length) return around(from, to);
-  const [first, last] = [bends[0], bends.at(-1)];
+  const first = bends[0];
+  const last = bends.at(-1);
   const start = { x: back ? nearest(from, first) : centre(from), y: from.y };
   const end = { x: back ? nearest(to, last) : centre(to), y: to.y };
   if (back) end.y += to.height;
   else start.y += from.height;
   // The line ends where the arrow begins.
   const approach = { x: end.x, y: end.y + (back ? 7 : -7) };
-  let [path, at] = [`M${start.x},${start.y}`, start];
+  let path = `M${start.x},${start.y}`;
+  let at = start;
   for (const next of [...bends, approach]) {
     const y = (at.y + next.y) / 2;
     path += `C${at.x},${y} ${next.x},${y} ${next.x},${next.y}`;

@@ -45,13 +45,3 @@ export const DRAGGED_MODULE = "application/x-agentsandbox-module";
 
 /** No id holds a `#`. */
 export const edgeId = ({ source, target }: Ends) => `${source}#${target}`;
-
-export function groupBy<T, K>(items: readonly T[], keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
-}

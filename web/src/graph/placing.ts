@@ -1,7 +1,7 @@
 /** Placing the nodes of one list, from top to bottom. */
 
 import dagre from "@dagrejs/dagre";
-import { type Ends, groupBy } from "./model";
+import type { Ends } from "./model";
 
 export interface Point {
   x: number;
@@ -53,9 +53,11 @@ function untangled(sizes: Map<string, Size>, links: Link[]): Placed {
 
 function rows(sizes: Map<string, Size>, links: Link[]): Placed {
   const depth = depths([...sizes.keys()], links);
-  const layers = [...groupBy([...sizes], ([id]) => depth.get(id) ?? 0)].sort(([a], [b]) => a - b);
+  const layers = [...Map.groupBy([...sizes], ([id]) => depth.get(id) ?? 0)].sort(
+    ([a], [b]) => a - b,
+  );
   const lines = layers.flatMap(([, layer]) => [
-    ...groupBy([...layer.entries()], ([index]) => Math.floor(index / MOST_IN_A_ROW)).values(),
+    ...Map.groupBy([...layer.entries()], ([index]) => Math.floor(index / MOST_IN_A_ROW)).values(),
   ]);
   const widths = lines.map((line) =>
     line.reduce((sum, [, [, size]]) => sum + size.width + GAP.x, -GAP.x),
@@ -65,7 +67,8 @@ function rows(sizes: Map<string, Size>, links: Link[]): Placed {
   const lineOf = new Map<string, number>();
   let y = 0;
   lines.forEach((line, index) => {
-    let [x, height] = [(width - (widths[index] ?? 0)) / 2, 0];
+    let x = (width - (widths[index] ?? 0)) / 2;
+    let height = 0;
     for (const [, [id, size]] of line) {
       boxes.set(id, { ...size, x, y });
       lineOf.set(id, index);
@@ -77,7 +80,8 @@ function rows(sizes: Map<string, Size>, links: Link[]): Placed {
   // A link that passes rows runs between two columns, where it shares one line with many others.
   const bends = new Map<string, Point[]>();
   for (const { id, source, target } of links) {
-    const [from, to] = [boxes.get(source), boxes.get(target)];
+    const from = boxes.get(source);
+    const to = boxes.get(target);
     const [first = 0, last = 0] = [lineOf.get(source), lineOf.get(target)];
     if (!from || !to || last - first < 2) continue;
     // Two lanes, or the links that leave a column would seem to join those that enter it.
@@ -93,8 +97,8 @@ function rows(sizes: Map<string, Size>, links: Link[]): Placed {
 
 /** The longest way to each node. A cycle is entered at its first node that has been reached. */
 function depths(ids: string[], links: Link[]): Map<string, number> {
-  const leaving = groupBy(links, (link) => link.source);
-  const entering = groupBy(links, (link) => link.target);
+  const leaving = Map.groupBy(links, (link) => link.source);
+  const entering = Map.groupBy(links, (link) => link.target);
   const waiting = new Map(ids.map((id) => [id, entering.get(id)?.length ?? 0]));
   const depth = new Map<string, number>();
   const ready = ids.filter((id) => !entering.has(id));

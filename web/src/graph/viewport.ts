@@ -17,7 +17,8 @@ export function useFraming(
 
   function fit() {
     const { width = 0, height = 0 } = frame.current?.getBoundingClientRect() ?? {};
-    const [across, down] = [width - 2 * MARGIN, height - 2 * MARGIN];
+    const across = width - 2 * MARGIN;
+    const down = height - 2 * MARGIN;
     const zoom = Math.max(LEAST_ZOOM, Math.min(1, across / layout.width, down / layout.height));
     const [first] = [...layout.boxes.values()].sort((a, b) => a.y - b.y);
     const fits = layout.width * zoom <= width || !first;
@@ -27,7 +28,8 @@ export function useFraming(
   }
 
   function reveal(wanted: string) {
-    const [box, edge] = [layout.boxes.get(wanted), frame.current?.getBoundingClientRect()];
+    const box = layout.boxes.get(wanted);
+    const edge = frame.current?.getBoundingClientRect();
     if (!box || !edge) return;
     const centre = { x: box.x + box.width / 2, y: box.y + NODE.height / 2 };
     const { x, y } = flow.flowToScreenPosition(centre);
@@ -50,10 +52,15 @@ export function useFraming(
     return () => observer.disconnect();
   }, [ready, frame, layout]);
   const placed = !!id && layout.boxes.has(id);
-  useEffect(() => void (ready && follow()), [ready, id, placed]);
+  useEffect(() => {
+    if (ready) follow();
+  }, [ready, id, placed]);
 
   return {
-    onMove: (event: unknown) => void (event && (moved.current = true)),
+    /** A move of our own comes with no event. */
+    onMove(event: unknown) {
+      if (event) moved.current = true;
+    },
     zoomBy(factor: number) {
       moved.current = true;
       void flow.zoomTo(flow.getZoom() * factor);

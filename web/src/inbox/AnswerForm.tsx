@@ -53,14 +53,19 @@ export function AnswerForm({ question, call, hasKeys, disabled, busy, onAnswer }
   const form = useRef<HTMLFormElement>(null);
   const [draft, setDraft] = useState<Draft>({});
   const [edits, setEdits] = useState<Draft>({});
-  const [t, given] = [useT(), call?.arguments ?? {}];
+  const t = useT();
+  const given = call?.arguments ?? {};
   const { changes, faults } = changesOf(given, edits);
   const isEdited = Object.keys(changes).length > 0;
   const verdicts = useVerdicts(question, isEdited);
   const deciding = decidingField(question);
-  const fields = question.form.filter(
-    (it) => it !== deciding && !(isApproval(question) && it.name === "arguments"),
-  );
+  const others = question.form.filter((it) => it !== deciding);
+  // An approval's form is not the user's own, so its words are the page's.
+  const fields = isApproval(question)
+    ? others
+        .filter((it) => it.name === "reason")
+        .map((it) => ({ ...it, description: t.reasonHint }))
+    : others;
 
   function give({ values }: Verdict) {
     if (disabled || busy || !form.current!.reportValidity()) return;
@@ -101,10 +106,10 @@ export function AnswerForm({ question, call, hasKeys, disabled, busy, onAnswer }
       {call && Object.keys(given).length > 0 && (
         <fieldset className="inbox-arguments">
           <legend>{t.arguments(call.name)}</legend>
-          <Edited {...{ given, edits, disabled }} onChange={setEdits} />
+          <Edited given={given} edits={edits} disabled={disabled} onChange={setEdits} />
         </fieldset>
       )}
-      <TypedFields {...{ fields, draft, disabled }} onChange={setDraft} />
+      <TypedFields fields={fields} draft={draft} disabled={disabled} onChange={setDraft} />
       <div className="field">
         {deciding && !isApproval(question) && <span className="field-name">{deciding.name}</span>}
         <div className="inbox-verdicts">

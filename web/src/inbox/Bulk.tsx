@@ -61,7 +61,12 @@ function Group({ questions, onDone }: Props) {
       </ul>
       <AnswerForm question={first} onAnswer={setValues} />
       {values && (
-        <Confirm {...{ questions, values, onDone }} onClose={() => setValues(undefined)} />
+        <Confirm
+          questions={questions}
+          values={values}
+          onDone={onDone}
+          onClose={() => setValues(undefined)}
+        />
       )}
     </Card>
   );

@@ -34,7 +34,9 @@ export function Detail({ id, listed, onDone }: Props) {
       {isGone && !query.data ? (
         <Closed onDone={onDone} />
       ) : (
-        <Loaded query={query}>{(question) => <Asked {...{ question, isGone, onDone }} />}</Loaded>
+        <Loaded query={query}>
+          {(question) => <Asked question={question} isGone={isGone} onDone={onDone} />}
+        </Loaded>
       )}
     </section>
   );
@@ -69,7 +71,7 @@ function Asked({
   return (
     <>
       <Heading question={question} />
-      {isClosed && <Closed {...{ by, cameSecond, onDone }} />}
+      {isClosed && <Closed by={by} cameSecond={cameSecond} onDone={onDone} />}
       {!mayAnswer && <Notice>{t.viewOnly}</Notice>}
       <AnswerForm
         question={question}

@@ -123,7 +123,9 @@ export default function Inbox() {
         <Failure error={selectAll.error} />
       </div>
       <QuestionList
-        {...{ items, index, selected }}
+        items={items}
+        index={index}
+        selected={selected}
         onOpen={setCurrent}
         onToggle={mayAnswer ? toggle : undefined}
         onNearEnd={loadMore}

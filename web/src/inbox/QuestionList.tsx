@@ -29,7 +29,9 @@ export function QuestionList({ items, index, selected, onOpen, onToggle, onNearE
   const rows = list.getVirtualItems();
   const current = items[index]?.id;
   // Not on every change of the index, which would pull the list back as others answer.
-  useEffect(() => void (current && list.scrollToIndex(index)), [current]);
+  useEffect(() => {
+    if (current) list.scrollToIndex(index);
+  }, [current]);
   useEffect(() => {
     if ((rows.at(-1)?.index ?? 0) + LOADED_AHEAD > items.length) onNearEnd();
   });

@@ -34,6 +34,7 @@ export const useT = strings(
     approve: "Approve",
     approveEdited: "Approve with changes",
     reject: "Reject",
+    reasonHint: "If you reject the call, tell the model why",
     send: "Send the answer",
     sent: "Answered.",
     closed:
@@ -85,6 +86,7 @@ export const useT = strings(
     approve: "批准",
     approveEdited: "按修改批准",
     reject: "拒绝",
+    reasonHint: "如果拒绝此调用，请告诉模型原因",
     send: "提交回答",
     sent: "已回答。",
     closed: "此问题已关闭：已被回答、已过期，或其运行已停止。",

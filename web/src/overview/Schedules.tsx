@@ -3,7 +3,7 @@ import { CalendarClock } from "lucide-react";
 import { Link } from "react-router";
 import type { Schemas } from "../api/client";
 import { links } from "../app/links";
-import { Badge, Card, Empty, Loaded, Notice, Table, Time, type Column } from "../ui";
+import { Badge, Card, Empty, Loaded, Notice, ProblemLine, Table, Time, type Column } from "../ui";
 import { useFirstFew } from "./few";
 import { useT } from "./strings";
 
@@ -79,16 +79,8 @@ export function Problems({ problems }: { problems: Schemas["Problem"][] }) {
         <span className="muted grow">{t.brokenHint}</span>
         {showAll}
       </div>
-      {shown.map(({ file, line, cause, remedy }, index) => (
-        <p key={index}>
-          {file && (
-            <code>
-              {file}
-              {line && `:${line}`}:{" "}
-            </code>
-          )}
-          {cause} {remedy}
-        </p>
+      {shown.map((problem, index) => (
+        <ProblemLine key={index} {...problem} />
       ))}
     </Notice>
   );

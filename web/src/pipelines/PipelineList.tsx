@@ -14,7 +14,18 @@ import { Link } from "react-router";
 import { type Schemas, api } from "../api/client";
 import { useMay } from "../api/session";
 import { links } from "../app/links";
-import { Badge, Button, type Column, Empty, Loaded, Notice, Page, Table, Time } from "../ui";
+import {
+  Badge,
+  Button,
+  type Column,
+  Empty,
+  Loaded,
+  Notice,
+  Page,
+  ProblemLine,
+  Table,
+  Time,
+} from "../ui";
 import { DeleteDialog, NewDialog } from "./dialogs";
 import "./pipelines.css";
 import { RunDialog } from "./RunDialog";
@@ -91,10 +102,8 @@ function Problems({ problems }: { problems: Schemas["Problem"][] }) {
   return (
     <div className="pipelines-problems">
       <Notice tone="warn">
-        {problems.map(({ file, line, cause, remedy }, index) => (
-          <p key={index}>
-            <code>{[file, line].filter(Boolean).join(":")}</code> {cause} {remedy}
-          </p>
+        {problems.map((problem, index) => (
+          <ProblemLine key={index} {...problem} />
         ))}
       </Notice>
     </div>
@@ -103,7 +112,8 @@ function Problems({ problems }: { problems: Schemas["Problem"][] }) {
 
 function useColumns(ask: (asked: Asked) => void): Column<Line>[] {
   const t = useT();
-  const [mayEdit, mayRun] = [useMay("admin"), useMay("run")];
+  const mayEdit = useMay("admin");
+  const mayRun = useMay("run");
   const named = ({ name, description, runnable }: Line) => (
     <>
       <span className="row">

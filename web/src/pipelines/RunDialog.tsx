@@ -33,7 +33,9 @@ interface Props {
 /** Starts the latest revision, once or as a batch, and goes to the run. */
 export function RunDialog({ name, revision: based_on, onClose }: Props) {
   const t = useT();
-  const [form, navigate, path] = [useId(), useNavigate(), { name }];
+  const form = useId();
+  const navigate = useNavigate();
+  const path = { name };
   const [mode, setMode] = useState<"once" | "batch">("once");
   const [draft, setDraft] = useState<Draft>({});
   const inputs = useQuery({
@@ -87,7 +89,10 @@ export function RunDialog({ name, revision: based_on, onClose }: Props) {
         label={t.run}
         tabs={tabs}
         value={mode}
-        onChange={(id) => (setMode(id), start.reset())}
+        onChange={(id) => {
+          setMode(id);
+          start.reset();
+        }}
       />
       <form
         id={form}
@@ -118,7 +123,8 @@ export function RunDialog({ name, revision: based_on, onClose }: Props) {
 }
 
 function Upload({ fields }: { fields: Schemas["FormField"][] }) {
-  const [t, choices] = [useT(), useId()];
+  const t = useT();
+  const choices = useId();
   const columns = fields.filter((field) => field.required).map((field) => field.name);
   return (
     <>

@@ -1,7 +1,8 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { useId, useState } from "react";
 import { useNavigate } from "react-router";
 import { api } from "../api/client";
+import { queries } from "../api/session";
 import { links } from "../app/links";
 import { Button, Dialog, Failure, Field } from "../ui";
 import { useT } from "./strings";
@@ -9,7 +10,8 @@ import { useT } from "./strings";
 /** The pipeline comes to be with its first save. */
 export function NewDialog({ taken, onClose }: { taken: string[]; onClose: () => void }) {
   const t = useT();
-  const [form, navigate] = [useId(), useNavigate()];
+  const form = useId();
+  const navigate = useNavigate();
   const [typed, setTyped] = useState("");
   const name = typed.trim();
   const isTaken = taken.includes(name);
@@ -44,7 +46,6 @@ export function NewDialog({ taken, onClose }: { taken: string[]; onClose: () => 
 
 export function DeleteDialog({ name, onClose }: { name: string; onClose: () => void }) {
   const t = useT();
-  const queries = useQueryClient();
   const remove = useMutation({
     mutationFn: () => api.delete("/api/pipelines/{name}", { path: { name } }),
     onSuccess: () => queries.invalidateQueries({ queryKey: ["pipelines"] }).then(onClose),

@@ -17,7 +17,8 @@ export function Actions({ run }: { run: Run }) {
   const t = useT();
   const { reset } = useFeed();
   const [asked, setAsked] = useState<"cancel" | "budget">();
-  const [mayRun, isAdmin] = [useMay("run"), useMay("admin")];
+  const mayRun = useMay("run");
+  const isAdmin = useMay("admin");
   const path = { run_id: run.run_id };
   const move = useMutation({
     mutationFn: ({ how, ...body }: Move & { how: "retry" | "resume" }) =>
@@ -97,7 +98,9 @@ interface AskProps extends Closing {
 
 /** A form in a dialog, which stays open with the reason if the server refuses it. */
 export function Ask({ title, verb, act, onClose, wide, children }: AskProps) {
-  const [t, id, { reset }] = [useT(), useId(), useFeed()];
+  const t = useT();
+  const id = useId();
+  const { reset } = useFeed();
   const sending = useMutation({ mutationFn: act, onSuccess: onClose, onSettled: reset });
   const footer = (
     <>
@@ -109,7 +112,14 @@ export function Ask({ title, verb, act, onClose, wide, children }: AskProps) {
   );
   return (
     <Dialog title={title} onClose={onClose} footer={footer} wide={wide}>
-      <form id={id} className="stack" onSubmit={(it) => (it.preventDefault(), sending.mutate())}>
+      <form
+        id={id}
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          sending.mutate();
+        }}
+      >
         {children}
       </form>
       <Failure error={sending.error} />
@@ -118,7 +128,8 @@ export function Ask({ title, verb, act, onClose, wide, children }: AskProps) {
 }
 
 function Budget({ refusal, onClose }: Closing & { refusal: Schemas["Refused"] }) {
-  const [t, { id }] = [useT(), useFeed()];
+  const t = useT();
+  const { id } = useFeed();
   const [limit, setLimit] = useState(String(refusal.enough ?? ""));
   const body = { budget: { [refusal.limit]: limit ? Number(limit) : null } };
   const act = () => api.post("/api/runs/{run_id}/resume", { path: { run_id: id }, body });
@@ -138,7 +149,8 @@ function Budget({ refusal, onClose }: Closing & { refusal: Schemas["Refused"] })
 }
 
 export function Signal({ name, onClose }: Closing & { name: string }) {
-  const [t, { id }] = [useT(), useFeed()];
+  const t = useT();
+  const { id } = useFeed();
   const [text, setText] = useState("{}");
   async function act() {
     const values = parseJson(text) as Record<string, unknown>;

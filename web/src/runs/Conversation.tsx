@@ -3,7 +3,7 @@ import { Bot, Settings2, User, Wrench } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { api } from "../api/client";
-import { parseJson } from "../api/exact";
+import { dataIn } from "../api/exact";
 import { links } from "../app/links";
 import { duration } from "../i18n/format";
 import { Badge, Json, Status } from "../ui";
@@ -51,10 +51,8 @@ export function Conversation({ agent }: { agent: Step }) {
     return (
       <Said key={at} role={role} content={content}>
         {tool_calls?.map((call, index) => {
-          const [answer, path] = [
-            messages[at + 1 + index],
-            `${agent.path}/tools#${turn}[${index}]`,
-          ];
+          const answer = messages[at + 1 + index];
+          const path = `${agent.path}/tools#${turn}[${index}]`;
           const result = answer?.role === "tool" ? answer.content : undefined;
           const own = steps?.filter((it) => it.path.slice(0, it.path.lastIndexOf("/")) === path);
           return <ToolCall key={index} call={call} result={result} steps={own ?? []} />;
@@ -93,17 +91,9 @@ function Content({ value }: { value: unknown }) {
   return typeof value === "string" ? <p className="said">{value}</p> : <Json value={value} />;
 }
 
-/** Arguments and results are text, which often holds JSON. */
-function dataIn(text: unknown): unknown {
-  try {
-    return typeof text === "string" && /^\s*[[{]/.test(text) ? parseJson(text) : text;
-  } catch {
-    return text;
-  }
-}
-
 function ToolCall({ call, result, steps }: { call: Call; result: unknown; steps: StepLine[] }) {
-  const [t, place] = [useT(), usePlace()];
+  const t = useT();
+  const place = usePlace();
   const work = steps.find((it) => !PLUMBING.test(it.path));
   const approvals = steps.filter((it) => /\/approval(#\d+)?$/.test(it.path));
   return (
@@ -127,7 +117,7 @@ function ToolCall({ call, result, steps }: { call: Call; result: unknown; steps:
       {result !== undefined && (
         <div>
           <small className="muted">{t.result}</small>
-          <Content value={dataIn(result)} />
+          <Content value={typeof result === "string" ? dataIn(result) : result} />
         </div>
       )}
     </div>

@@ -11,7 +11,9 @@ import { useT } from "./strings";
 const MOST_FIELDS = 20;
 
 export function Fork({ detail, onClose }: { detail: StepDetail; onClose: () => void }) {
-  const [t, { id }, navigate] = [useT(), useFeed(), useNavigate()];
+  const t = useT();
+  const { id } = useFeed();
+  const navigate = useNavigate();
   const [edits, setEdits] = useState<Draft>({});
   const [sought, setSought] = useState("");
   const context = isRecord(detail.context) ? detail.context : {};

@@ -15,7 +15,9 @@ import { useT } from "./strings";
 const QUESTIONS_SHOWN = 2;
 
 export function Notices({ run }: { run: Run }) {
-  const [t, place, isAdmin] = [useT(), usePlace(), useMay("admin")];
+  const t = useT();
+  const place = usePlace();
+  const isAdmin = useMay("admin");
   if (run.progress < 1) return null;
   const isOpen = !isFinished(run.status);
   const waiting = Object.values(run.nodes).some((steps) => steps.waiting);
@@ -60,7 +62,8 @@ function Line({ tone, text, children }: { tone: Tone; text: string; children?: R
 }
 
 function Questions() {
-  const [t, mayAnswer] = [useT(), useMay("review")];
+  const t = useT();
+  const mayAnswer = useMay("review");
   const { data, error } = useLive(["questions"], (run, signal) =>
     api.get("/api/questions", { query: { ...run, limit: QUESTIONS_SHOWN }, signal }),
   );
@@ -84,7 +87,8 @@ function Questions() {
 }
 
 function Awaited({ name }: { name: string }) {
-  const [t, mayRun] = [useT(), useMay("run")];
+  const t = useT();
+  const mayRun = useMay("run");
   const [isOpen, setOpen] = useState(false);
   return (
     <Line tone="warn" text={t.awaitsSignal(name)}>

@@ -21,7 +21,8 @@ const FORMATS = { csv: "CSV", xlsx: "Excel", jsonl: "JSON Lines" };
 const MOST_CHARACTERS = 300;
 
 export function Rows({ run, batch }: { run: Run; batch: Schemas["BatchState"] }) {
-  const [place, navigate] = [usePlace(), useNavigate()];
+  const place = usePlace();
+  const navigate = useNavigate();
   const status = STATUSES.filter((it) => it === place.status);
   const [format, setFormat] = useState<keyof typeof FORMATS>("csv");
   const t = useT();
@@ -64,7 +65,8 @@ export function Rows({ run, batch }: { run: Run; batch: Schemas["BatchState"] })
 }
 
 function RowTable({ run, status }: { run: Run; status: Row["status"][] }) {
-  const [t, place] = [useT(), usePlace()];
+  const t = useT();
+  const place = usePlace();
   const { offset, limit, onScroll } = usePaging();
   const rows = useLive(
     ["rows", status],

@@ -29,7 +29,10 @@ function withAgentsClosed({ nodes, edges }: Graph) {
 }
 
 function Drawing({ graph }: { graph: Graph }) {
-  const [t, words, place, navigate] = [useT(), useStatusWords(), usePlace(), useNavigate()];
+  const t = useT();
+  const words = useStatusWords();
+  const place = usePlace();
+  const navigate = useNavigate();
   const { nodes, edges, states, taken } = graph;
   const shape = useMemo(() => withAgentsClosed(graph), [nodes, edges]);
   const times = useMemo(() => new Map(taken.map((it) => [edgeId(it), it.times])), [taken]);

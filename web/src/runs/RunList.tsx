@@ -4,12 +4,11 @@ import { useEffect, useEffectEvent, useState } from "react";
 import { Link, useSearchParams } from "react-router";
 import { api } from "../api/client";
 import { links } from "../app/links";
-import { duration } from "../i18n/format";
-import { Empty, Failure, Loaded, Page, Status, Time, useNow } from "../ui";
+import { Empty, Failure, Loaded, Page, Status, Time } from "../ui";
 import { Grid, type GridColumn } from "./Grid";
 import { useRuns, type Filter } from "./listing";
-import { ageOf, type RunLine, type RunStatus } from "./model";
-import { StatusFilter } from "./parts";
+import type { RunLine, RunStatus } from "./model";
+import { Age, StatusFilter } from "./parts";
 import "./runs.css";
 import { useT } from "./strings";
 
@@ -92,10 +91,6 @@ function Standing({ run: { run_id, status, updated_at } }: { run: RunLine }) {
     staleTime: Infinity,
   });
   return <Status status={isOverBudget ? "overBudget" : status} />;
-}
-
-function Age({ run }: { run: RunLine }) {
-  return duration(ageOf(run, useNow()));
 }
 
 function NoRuns({ isFiltered }: { isFiltered: boolean }) {

@@ -1,14 +1,14 @@
-import { useEffect, useEffectEvent, useMemo } from "react";
+import { useMemo } from "react";
 import { Link, useNavigate, useParams } from "react-router";
 import { api } from "../api/client";
 import { links } from "../app/links";
-import { count, duration, percent } from "../i18n/format";
-import { Json, Loaded, Loading, Page, Status, Tabs, Time, useNow } from "../ui";
+import { count, percent } from "../i18n/format";
+import { Json, Loaded, Loading, Page, Status, Tabs, Time, useKeyDown } from "../ui";
 import { Actions } from "./Actions";
 import { Feed, FeedContext, Follow, useLive } from "./live";
-import { ageOf, type Run } from "./model";
+import type { Run } from "./model";
 import { Notices } from "./Notices";
-import { Fact, IsHalted, Section, SpentFacts, Traceback } from "./parts";
+import { Age, Fact, IsHalted, Section, SpentFacts, Traceback } from "./parts";
 import { usePlace } from "./place";
 import { RowPanel, Rows } from "./Rows";
 import { RunGraph } from "./RunGraph";
@@ -55,7 +55,9 @@ function RunPage({ id }: { id: string }) {
 }
 
 function Body({ run }: { run: Run }) {
-  const [t, place, navigate] = [useT(), usePlace(), useNavigate()];
+  const t = useT();
+  const place = usePlace();
+  const navigate = useNavigate();
   const views = {
     ...(run.batch && { rows: <Rows run={run} batch={run.batch} /> }),
     graph: <RunGraph />,
@@ -65,16 +67,11 @@ function Body({ run }: { run: Run }) {
   };
   const ids = Object.keys(views) as (keyof typeof views)[];
   const tab = ids.find((id) => id === place.tab) ?? ids[0]!;
-  const closePanel = useEffectEvent(({ key }: KeyboardEvent) => {
+  // On the window, since the link that opened a step is often gone, and the focus with it.
+  useKeyDown(({ key }) => {
     const isOpen = place.path ?? place.row ?? place.node;
     if (key === "Escape" && isOpen && !document.querySelector("dialog")) navigate(place.toClosed);
   });
-  // On the window, since the link that opened a step is often gone, and the focus with it.
-  useEffect(() => {
-    const listener = (event: KeyboardEvent) => closePanel(event);
-    addEventListener("keydown", listener);
-    return () => removeEventListener("keydown", listener);
-  }, []);
   return (
     <div className="run">
       <div className="run-main">
@@ -131,10 +128,6 @@ function Facts({ run }: { run: Run }) {
       )}
     </dl>
   );
-}
-
-function Age({ run }: { run: Run }) {
-  return duration(ageOf(run, useNow()));
 }
 
 function Result({ run }: { run: Run }) {

@@ -19,7 +19,9 @@ import { useT } from "./strings";
 const MOST_LINES = 1000;
 
 export function StepPanel({ path }: { path: string }) {
-  const [t, place, mayRun] = [useT(), usePlace(), useMay("run")];
+  const t = useT();
+  const place = usePlace();
+  const mayRun = useMay("run");
   const [isForking, setForking] = useState(false);
   const query = useStep(path);
   const beside = query.data && (

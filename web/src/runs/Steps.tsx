@@ -32,7 +32,8 @@ interface Filter {
 }
 
 export function Steps({ run }: { run: Run }) {
-  const [place, navigate] = [usePlace(), useNavigate()];
+  const place = usePlace();
+  const navigate = useNavigate();
   const status = STATUSES.filter((it) => it === place.status);
   const nodes = Object.values(run.nodes);
   return (
@@ -58,7 +59,8 @@ export function NodePanel({ node }: { node: string }) {
 }
 
 export function StepList({ filter, wide }: { filter: Filter; wide?: boolean }) {
-  const [t, place] = [useT(), usePlace()];
+  const t = useT();
+  const place = usePlace();
   const { offset, limit, onScroll } = usePaging();
   const steps = useLive(
     ["steps", filter],

@@ -41,7 +41,8 @@ export function Timeline() {
 }
 
 function Chart({ profile }: { profile: Profile }) {
-  const [t, place] = [useT(), usePlace()];
+  const t = useT();
+  const place = usePlace();
   const words = { ...useStatusWords(), queued: t.queued };
   const [onlyCritical, setOnlyCritical] = useState(false);
   const steps = profile.steps.filter((step) => step.critical || !onlyCritical);

@@ -55,7 +55,8 @@ export function useRuns(filter: Filter) {
   const runs = useMemo(() => {
     if (!pages) return undefined;
     const loaded = pages.flatMap((page) => page.items);
-    const [first, last] = [pages[0]!, pages.at(-1)!];
+    const first = pages[0]!;
+    const last = pages.at(-1)!;
     const byId = new Map(loaded.map((run) => [run.run_id, run]));
     // An older run comes with its own page.
     const oldest = last.next === null ? 0 : loaded.at(-1)!.created_at;

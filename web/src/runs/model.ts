@@ -15,10 +15,6 @@ export const isFinished = (status: RunStatus) =>
 export const isWithin = (path: string, outer: string) =>
   path === outer || path.startsWith(`${outer}/`) || path.startsWith(`${outer}[`);
 
-/** Seconds from its start to its end, or to now if it can still go on. */
-export const ageOf = (run: RunLine, now: number) =>
-  (run.status === "running" || run.status === "waiting" ? now : run.updated_at) - run.created_at;
-
 export function timeOf(step: Pick<StepLine, "started_at" | "ended_at">): number | null {
   return step.started_at === null || step.ended_at === null
     ? null

@@ -3,9 +3,9 @@ import { ArrowLeft, X } from "lucide-react";
 import { createContext, use, type ReactNode } from "react";
 import { Link, useNavigate } from "react-router";
 import type { Schemas } from "../api/client";
-import { count } from "../i18n/format";
-import { Button, Status, useStatusWords, type StatusName } from "../ui";
-import { amount } from "./model";
+import { count, duration } from "../i18n/format";
+import { Button, Status, useNow, useStatusWords, type StatusName } from "../ui";
+import { amount, type RunLine } from "./model";
 import { usePlace } from "./place";
 import { useT } from "./strings";
 
@@ -16,6 +16,13 @@ export const IsHalted = createContext(false);
 export function StepStanding({ status, iconOnly }: Parameters<typeof Status>[0]) {
   const isStopped = use(IsHalted) && status === "running";
   return <Status status={isStopped ? "stopped" : status} iconOnly={iconOnly} />;
+}
+
+/** From its start to its end, or to now if it can still go on. */
+export function Age({ run }: { run: RunLine }) {
+  const now = useNow();
+  const end = run.status === "running" || run.status === "waiting" ? now : run.updated_at;
+  return duration(end - run.created_at);
 }
 
 export function Fact({ name, children }: { name: string; children: ReactNode }) {
@@ -77,7 +84,8 @@ interface FilterProps<Name> {
 
 export function StatusFilter<Name extends StatusName>(props: FilterProps<Name>) {
   const { statuses, chosen, counts, onPress } = props;
-  const [t, words] = [useT(), useStatusWords()];
+  const t = useT();
+  const words = useStatusWords();
   const shown = statuses.filter((it) => !counts || counts[it] || chosen.includes(it));
   return (
     <div className="status-filter" role="group" aria-label={t.status}>
@@ -112,7 +120,9 @@ interface PanelProps {
 }
 
 export function Panel({ title, beside, back, children }: PanelProps) {
-  const [t, place, navigate] = [useT(), usePlace(), useNavigate()];
+  const t = useT();
+  const place = usePlace();
+  const navigate = useNavigate();
   return (
     <aside className="run-panel" aria-label={title}>
       <header className="row">

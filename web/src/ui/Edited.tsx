@@ -22,7 +22,8 @@ export function changesOf(given: Values, edits: Draft) {
   const faults = new Map<string, "masked" | "notJson">();
   for (const [name, value] of Object.entries(given)) {
     if (!Object.hasOwn(edits, name)) continue;
-    const [text, shown] = [edits[name]!, spelled(value)];
+    const text = edits[name]!;
+    const shown = spelled(value);
     if (text === shown) continue;
     if (text.includes(MASK) && shown.includes(MASK)) faults.set(name, "masked");
     try {
@@ -45,7 +46,8 @@ export function Edited({ given, edits, disabled, onChange }: Props) {
   const t = useT();
   const { changes, faults } = changesOf(given, edits);
   return Object.entries(given).map(([name, value]) => {
-    const [fault, kind] = [faults.get(name), typeof value === "string" ? t.text : "JSON"];
+    const fault = faults.get(name);
+    const kind = typeof value === "string" ? t.text : "JSON";
     const note = Object.hasOwn(changes, name) ? <Badge tone="accent">{t.edited}</Badge> : kind;
     return (
       <Field key={name} label={name} note={note} error={fault && t[fault]}>

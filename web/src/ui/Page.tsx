@@ -16,7 +16,9 @@ interface Props {
 }
 
 export function Page({ title, list, beside, actions, flush, children }: Props) {
-  useEffect(() => void (document.title = `${title} · AgentSandbox`), [title]);
+  useEffect(() => {
+    document.title = `${title} · AgentSandbox`;
+  }, [title]);
   return (
     <div className="page">
       <header className="page-head">

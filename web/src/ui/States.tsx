@@ -7,10 +7,10 @@ import {
   type LucideIcon,
 } from "lucide-react";
 import type { ReactNode } from "react";
-import { ApiError, isRefused } from "../api/client";
+import { ApiError, isRefused, type Schemas } from "../api/client";
 import type { Tone } from "./Badge";
 import { Button } from "./Button";
-import { useT } from "./strings";
+import { useRefusalWords, useT } from "./strings";
 
 interface EmptyProps {
   icon?: LucideIcon;
@@ -52,14 +52,31 @@ export function Notice({ tone = "info", children }: { tone?: Tone; children: Rea
 
 function Reasons({ error }: { error: Error }) {
   const t = useT();
+  const words = useRefusalWords();
   if (!(error instanceof ApiError)) return error.message;
   if (error.status === 0) return t.noAnswer;
-  if (!error.problems.length) return error.message;
-  return error.problems.map(({ cause, remedy }, index) => (
-    <p key={index}>
-      {cause.charAt(0).toUpperCase() + cause.slice(1)} {remedy}
+  const gist = words[error.code] ?? words[error.status];
+  return (
+    <>
+      {gist && <p>{gist}</p>}
+      {!error.problems.length && <p lang="en">{error.message}</p>}
+      {error.problems.map(({ cause, remedy }, index) => (
+        <p key={index} lang="en">
+          {cause.charAt(0).toUpperCase() + cause.slice(1)} {remedy}
+        </p>
+      ))}
+    </>
+  );
+}
+
+/** What is wrong with a file in the server's folder. */
+export function ProblemLine({ file, line, cause, remedy }: Schemas["Problem"]) {
+  return (
+    <p lang="en">
+      {file && <code>{line ? `${file}:${line}` : file}: </code>}
+      {cause} {remedy}
     </p>
-  ));
+  );
 }
 
 /** Why an action failed, if it did. */

@@ -1,7 +1,7 @@
 /** The controls for a pipeline's inputs, or a question's fields. The server parses what is typed. */
 import { useId, type ChangeEvent, type ReactNode } from "react";
 import type { Schemas } from "../api/client";
-import { parseJson } from "../api/exact";
+import { dataIn } from "../api/exact";
 import { Field } from "./Field";
 import { useT } from "./strings";
 
@@ -23,12 +23,7 @@ export function textOf(value: unknown): string {
 
 function valueOf(field: FormField, text: string): unknown {
   if (field.choices) return field.choices.find((choice) => textOf(choice) === text) ?? null;
-  if (kindOf(field) !== "any" || !/^\s*[[{]/.test(text)) return text;
-  try {
-    return parseJson(text);
-  } catch {
-    return text;
-  }
+  return kindOf(field) === "any" ? dataIn(text) : text;
 }
 
 /**

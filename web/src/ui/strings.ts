@@ -33,6 +33,27 @@ export const useStatusWords = strings(
   },
 );
 
+/** The gist of a refusal, by its code or else its status. The server's own words are English. */
+export const useRefusalWords = strings<Record<string, string>>(
+  {},
+  {
+    busy: "另一个进程正在执行此运行，请稍后再试。",
+    missing_key: "此运行已加密，而服务器没有对应的密钥。请联系管理员。",
+    400: "请求不完整或格式有误，请重新发送。",
+    401: "令牌不正确，或已被撤销。请重新登录。",
+    403: "你的角色无权执行此操作。",
+    404: "要找的内容不存在，或已被删除。",
+    409: "此操作与服务器上的当前状态冲突，可能已有人先行处理。",
+    413: "提交的内容超出了大小上限。",
+    422: "服务器无法按提交的内容执行，原因如下。",
+    429: "服务器繁忙，请稍后再试。",
+    500: "服务器内部出错，详情见其日志。",
+    502: "暂时连不上服务器，请稍后再试。",
+    503: "服务器暂时不可用，请稍后再试。",
+    504: "服务器响应超时，请稍后再试。",
+  },
+);
+
 export const useT = strings(
   {
     close: "Close",

@@ -48,7 +48,8 @@ function Declaration({ name, all }: { name: string; all: Bound }) {
   };
   const type = keyIn(long, "type");
   const written = textOf(type.value) || "any";
-  const [kind, optional] = [written.replace(OPTIONAL, ""), OPTIONAL.test(written)];
+  const kind = written.replace(OPTIONAL, "");
+  const optional = OPTIONAL.test(written);
   const setType = (kind: string, optional: boolean) => type.onChange(optional ? `${kind}?` : kind);
   const known = (each: string): each is Type => Object.hasOwn(TYPES, each);
   const one: Schema = { type: known(kind) ? TYPES[kind] : undefined };

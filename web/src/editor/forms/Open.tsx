@@ -36,7 +36,7 @@ export function Pairs({ value, onChange, known = [] }: Bound & { known?: string[
   const put = (key: string, inner: Maybe) => keyIn({ value, onChange }, key).onChange(inner);
   const row = ([key, inner]: [string, Value], index: number) => (
     <div key={index} className="form-pair">
-      <KeyName name={key} {...{ value, onChange }} />
+      <KeyName name={key} value={value} onChange={onChange} />
       {isNested(inner) ? (
         <Yaml
           aria-label={t.valueFor(key)}

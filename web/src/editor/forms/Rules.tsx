@@ -48,7 +48,8 @@ export function Rules({ value: router, onChange, names, fields }: Props) {
       {tried.map((index, place) => (
         <Rule
           key={index}
-          {...{ names, list }}
+          names={names}
+          list={list}
           title={t.rule(place + 1)}
           value={rules[index]}
           onChange={(rule) => setRules(rules.toSpliced(index, 1, ...(rule ? [rule] : [])))}
@@ -62,7 +63,9 @@ export function Rules({ value: router, onChange, names, fields }: Props) {
       <div className="form-card form-line">
         <span className="muted">{t.otherwise}</span>
         <Targets
-          {...{ names, label: t.otherwise, none: t.nowhere }}
+          names={names}
+          label={t.otherwise}
+          none={t.nowhere}
           value={at(fallback ?? at(router, ["config"]), ["default"])}
           onChange={setDefault}
         />
@@ -124,7 +127,7 @@ function Rule({ title, names, list, up, down, ...rule }: RuleProps) {
       )}
       <div className="form-line">
         <span className="muted">{t.goTo}</span>
-        <Targets {...{ names, label: t.goTo, none: t.choose }} {...keyIn(rule, "target")} />
+        <Targets names={names} label={t.goTo} none={t.choose} {...keyIn(rule, "target")} />
       </div>
     </div>
   );

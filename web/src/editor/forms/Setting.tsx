@@ -41,7 +41,13 @@ export function Setting(props: Props) {
   if (kind !== "record" && kind !== "pairs")
     return (
       <Field label={name} note={note} hint={hint}>
-        <Control {...{ kind, may, value, onChange }} usual={textOf(schema.default)} />
+        <Control
+          kind={kind}
+          may={may}
+          value={value}
+          onChange={onChange}
+          usual={textOf(schema.default)}
+        />
       </Field>
     );
   return (
@@ -122,7 +128,8 @@ function Inner(props: Props) {
       {Object.entries(properties).map(([name, schema]) => (
         <Setting
           key={name}
-          {...{ name, schema }}
+          name={name}
+          schema={schema}
           root={props.root}
           required={required.includes(name)}
           {...keyIn(props, name)}

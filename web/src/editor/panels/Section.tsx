@@ -15,7 +15,8 @@ export function Keys({ keys, schema, root = schema, ...bound }: KeysProps) {
   return keys.map((name) => (
     <Setting
       key={name}
-      {...{ name, root }}
+      name={name}
+      root={root}
       schema={schema.properties?.[name] ?? {}}
       required={schema.required?.includes(name)}
       {...keyIn(bound, name)}

@@ -1,5 +1,4 @@
 import type { Schemas } from "../../api/client";
-import { groupBy } from "../../graph";
 import { type Maybe, at, mappingOf, textOf } from "../text/values";
 import { type Node, type Outline, isRouter } from "./nodes";
 import { resultOf } from "./results";
@@ -10,7 +9,7 @@ const keysOf = (value: Maybe) => Object.keys(mappingOf(value));
 
 /** Names to suggest at a node, the nearest first. `check` has the last word on them. */
 export function fieldsBefore(outline: Outline, node: Node, modules: Schemas["Module"][]): string[] {
-  const entering = groupBy(outline.edges, (edge) => edge.target);
+  const entering = Map.groupBy(outline.edges, (edge) => edge.target);
   const reached = new Set([node]);
   const names: string[] = [];
   for (const each of reached) {

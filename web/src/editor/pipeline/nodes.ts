@@ -40,8 +40,13 @@ export function outline({ text, root, value: pipeline }: Reading): Outline {
       if (!name || !isMapping(value) || byId.has(id)) return;
       const own = isSeq(list) ? list.items[index] : undefined;
       const node: Node = {
-        ...{ id, name, value, type: textOf(value.type) || null, parent: parent ?? null },
-        ...{ for_each: value.for_each, when: value.when },
+        id,
+        name,
+        value,
+        type: textOf(value.type) || null,
+        parent: parent ?? null,
+        for_each: value.for_each,
+        when: value.when,
         path: [...path, "modules", index],
         span: own && spanOf(text, own),
       };

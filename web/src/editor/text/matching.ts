@@ -49,7 +49,8 @@ export function matchKeys(
   mapping: Mapping,
   inherited?: Mapping,
 ): Wanted[] {
-  const [before, after] = [Object.keys(old), entriesOf(mapping)];
+  const before = Object.keys(old);
+  const after = entriesOf(mapping);
   const renamed = new Map<string, string>();
   after.forEach(([key], index) => {
     const was = before[index];

@@ -17,7 +17,7 @@ const MOST_VALUES = 2_000_000;
 
 export const keyOf = (key: ParsedNode | null) => (isScalar(key) ? key.source : String(key));
 
-export const isMerge = (key: ParsedNode | null) =>
+const isMerge = (key: ParsedNode | null) =>
   isScalar(key) && key.type === "PLAIN" && key.source === "<<";
 
 export function read(text: string): Reading {

@@ -34,7 +34,7 @@ LONGEST_NAME = 64
 
 _FIELDS = {
     "approved": {"type": "bool", "description": "Whether the call may be made"},
-    "reason": {"type": "str?", "description": "If not, what the model is told"},
+    "reason": {"type": "str?", "description": "If you reject the call, tell the model why"},
     "arguments": {"type": "dict?", "description": "Arguments to change, by name"},
 }
 _EXPIRED = {"approved": False, "reason": "Nobody answered in time."}
