@@ -48,7 +48,7 @@ def own_secrets(monkeypatch):
     monkeypatch.setattr(redaction, "marked", set())
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def own_registry(monkeypatch):
-    """Forgets the module types that the test registers."""
-    monkeypatch.setattr(ModuleRegistry, "_users", dict(ModuleRegistry._users))
+    """A test begins with the built-in module types alone, whatever was imported or run before."""
+    monkeypatch.setattr(ModuleRegistry, "_users", {})

@@ -18,7 +18,7 @@ ECHO = "[{id: a, type: echo, input: '{{ n }}'}]"
 
 
 @pytest.fixture(autouse=True)
-def started(own_registry):
+def started():
     return register_basics()
 
 

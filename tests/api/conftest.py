@@ -4,7 +4,7 @@ from tests.api.serving import fill, serving
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch, own_registry):
+def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AGENTSANDBOX_TOKEN", "")
     return fill(tmp_path / "flows")

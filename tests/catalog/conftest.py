@@ -33,7 +33,7 @@ class Site:
 
 
 @pytest.fixture
-async def site(tmp_path, monkeypatch, own_registry):
+async def site(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.delenv("AGENTSANDBOX_KEY", raising=False)

@@ -9,7 +9,7 @@ from tests.checks import steps
 
 
 @pytest.fixture(autouse=True)
-def _modules(own_registry):
+def _modules():
     steps.register()
 
 

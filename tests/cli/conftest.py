@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from agentsandbox import ModuleRegistry
 from agentsandbox.cli import app
 
 STEPS = """\
@@ -50,7 +49,6 @@ PIPELINES = {
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("AGENTSANDBOX_STORE", raising=False)
-    monkeypatch.setattr(ModuleRegistry, "_users", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("steps.py").write_text(STEPS, encoding="utf-8")
     Path("loud.py").write_text("print('from an import')")

@@ -20,7 +20,7 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch, own_registry):
+def project(tmp_path, monkeypatch):
     monkeypatch.chdir(fill(tmp_path))
     monkeypatch.setenv("AGENTSANDBOX_TOKEN", TOKEN)
     for name in ("STORE", "SERVER", "ALLOW_HTTP"):

@@ -46,9 +46,7 @@ def test_the_builder_writes_what_a_file_would_hold():
     assert load(Pipeline.from_yaml(pipeline.to_yaml())).spec == load(pipeline).spec
 
 
-def test_a_function_is_added_by_its_registered_name(monkeypatch):
-    monkeypatch.setattr(ModuleRegistry, "_users", {})
-
+def test_a_function_is_added_by_its_registered_name():
     @ModuleRegistry.register("v3.shout")
     def anything(text: str):
         return text.upper()

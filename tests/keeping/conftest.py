@@ -54,7 +54,7 @@ def url():
 
 
 @pytest.fixture
-async def fleet(tmp_path, url, own_registry, monkeypatch):
+async def fleet(tmp_path, url, monkeypatch):
     """Registers `note`, which keeps its input, and `held`, which waits for the gate."""
     monkeypatch.setattr(keeper, "POLL_SECONDS", 0.01)
     (folder := tmp_path / "pipelines").mkdir()

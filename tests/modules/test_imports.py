@@ -5,8 +5,6 @@ from agentsandbox import (
     PipelineError,
 )
 
-pytestmark = pytest.mark.usefixtures("own_registry")
-
 
 def project(folder, body, entry="steps.py"):
     folder.mkdir(exist_ok=True)

@@ -8,8 +8,6 @@ from agentsandbox import (
 from agentsandbox.modules import registry
 from tests.runtime.kit import run
 
-pytestmark = pytest.mark.usefixtures("own_registry")
-
 
 def test_a_name_means_itself_or_else_its_highest_version():
     for name in "v2.scorer", "v10.scorer", "v9.1.scorer":

@@ -13,8 +13,6 @@ from agentsandbox import (
     module,
 )
 
-pytestmark = pytest.mark.usefixtures("own_registry")
-
 
 async def call(folder, function, config="{}", **given):
     module("it")(function)

@@ -12,7 +12,7 @@ from tests.runtime.kit import register_basics
 
 
 @pytest.fixture(autouse=True)
-def fresh(own_registry, tmp_path, monkeypatch):
+def fresh(tmp_path, monkeypatch):
     register_basics()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(redaction, "_spellings", ())

@@ -8,7 +8,7 @@ from tests.runtime.kit import build, register_basics
 
 
 @pytest.fixture(autouse=True)
-def modules(own_registry):
+def modules():
     register_basics()
 
     @module

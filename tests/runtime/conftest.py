@@ -4,5 +4,5 @@ from tests.runtime.kit import register_basics
 
 
 @pytest.fixture(autouse=True)
-def started(own_registry):
+def started():
     return register_basics()

@@ -7,7 +7,7 @@ from tests.runtime.kit import build, register_basics
 
 
 @pytest.fixture(autouse=True)
-def started(own_registry):
+def started():
     return register_basics()
 
 

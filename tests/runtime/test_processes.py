@@ -68,7 +68,6 @@ def script(tmp_path):
             process.kill()
 
 
-@module
 def in_test_file(code):
     return {"name": code.name}
 
@@ -87,7 +86,7 @@ async def test_the_class_of_a_value_is_imported_in_the_worker():
     assert (await flow(node).run({"code": PlistFormat.FMT_XML}))["side"] is PlistFormat.FMT_XML
 
 
-async def test_a_worker_searches_its_own_pipelines_files_and_no_others(tmp_path, own_registry):
+async def test_a_worker_searches_its_own_pipelines_files_and_no_others(tmp_path):
     files = {
         "foreign": "import os; open(f'{__file__}.{os.getpid()}', 'w').close()",
         "factory": "def make():\n    return lambda: 'made'",
@@ -102,6 +101,7 @@ async def test_a_worker_searches_its_own_pipelines_files_and_no_others(tmp_path,
 
 
 async def test_a_module_in_a_test_file_is_found():
+    module(in_test_file)
     context = await flow({"type": "in_test_file"}).run({"code": PlistFormat.FMT_XML})
     assert context["name"] == "FMT_XML"
 

@@ -31,7 +31,7 @@ def play(clock):
 
 
 @pytest.fixture
-def turns(own_registry):
+def turns():
     """Makes each `logger` take a second, and notes when it begins and ends."""
     noted = []
 

@@ -18,7 +18,7 @@ ASK = "type: human, config: {ask: ok, fields: {ok: bool}}"
 
 
 @pytest.fixture(autouse=True)
-def started(own_registry, tmp_path, monkeypatch):
+def started(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("AGENTSANDBOX_STORE", raising=False)
     return register_basics()

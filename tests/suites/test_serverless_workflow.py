@@ -16,7 +16,7 @@ BOOKS = [{"id": 1, "title": "Dune"}, {"id": 2, "title": "Emma"}]
 
 
 @pytest.fixture(autouse=True)
-def basics(own_registry):
+def basics():
     register_basics()
 
 

@@ -8,7 +8,7 @@ from agentsandbox.cli import app
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch, own_registry):
+def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("AGENTSANDBOX_STORE", raising=False)
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from agentsandbox import ModuleRegistry
 from agentsandbox.workers.link import Link
 from tests.workers.fleet import Fleet, broker_url, server_of
 
@@ -26,13 +25,6 @@ def server_for(kind, request):
     pytest.importorskip("celery", reason='Celery is missing: pip install ".[celery]"')
     name = "redis_server" if server_of(kind) == "redis" else "rabbitmq_server"
     return request.getfixturevalue(name)
-
-
-@pytest.fixture(autouse=True)
-def no_other_modules(monkeypatch):
-    """Those that other tests have registered would give the scheduler code of its own."""
-    own = {name: it for name, it in ModuleRegistry._users.items() if "workers" in it.origin}
-    monkeypatch.setattr(ModuleRegistry, "_users", own)
 
 
 @pytest.fixture

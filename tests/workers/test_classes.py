@@ -113,9 +113,7 @@ async def test_a_class_is_given_a_models_field_and_not_the_whole_model(url):
 @pytest.mark.parametrize(
     ("added", "expected"), [(0, (["GLAD"], "kept")), (1, (["GLAD", "GLAD"], ""))]
 )
-async def test_what_code_without_the_class_changes_is_plain_data(
-    url, own_registry, added, expected
-):
+async def test_what_code_without_the_class_changes_is_plain_data(url, added, expected):
     @module
     def extend(input_data: dict, entries: list[dict[str, Literal["glad"]]]):
         assert entries == [{"mood": "glad"}]

@@ -80,7 +80,7 @@ def test_an_unknown_type_is_still_refused_where_it_would_run_here():
         Orchestrator(pipeline, "memory://")
 
 
-async def test_code_that_is_here_too_is_checked_here_and_run_there(broker, own_registry):
+async def test_code_that_is_here_too_is_checked_here_and_run_there(broker):
     @module
     def double(n: int):
         raise AssertionError("it ran here")

@@ -64,7 +64,7 @@ def told(request):
 
 
 @pytest.fixture(params=["without the code", "with the code"])
-def working(request, fleet, own_registry):
+def working(request, fleet):
     start(fleet)
     if request.param == "with the code":
         runpy.run_path(TOOLS)
@@ -90,7 +90,7 @@ async def test_a_confined_agents_tool_reads_no_file_that_is_not_granted(working,
     assert "may not" in answer and "not for the model" not in answer
 
 
-async def test_a_worker_describes_a_tool_as_the_scheduler_would(fleet, own_registry):
+async def test_a_worker_describes_a_tool_as_the_scheduler_would(fleet):
     start(fleet)
     listed = {"parameters": {"order": "str", "why": "str"}, "description": "Pay back."}
     config = CONFIG | {"note": "{{ why }}"}

@@ -10,7 +10,7 @@ from agentsandbox.modules.builtin.notification.pacing import Pacer
 
 
 @pytest.fixture
-def paced(clock, own_registry):
+def paced(clock):
     def paced(bot, **node):
         pacer, times = Pacer(bot.service, bot.rates), []
 
