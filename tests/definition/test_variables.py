@@ -1,6 +1,11 @@
 import pytest
 
-from agentsandbox.definition.variables import plain_variable, split_plain_variables, variables_in
+from agentsandbox.definition.variables import (
+    plain_variable,
+    split_plain_variables,
+    variables_in,
+    with_any_name,
+)
 
 
 @pytest.mark.parametrize("read", ["env.A", "env['A']", 'env [ "A" ]', "env.get('A')"])
@@ -19,3 +24,8 @@ def test_a_variable_that_is_changed_is_read_but_is_not_plain(read):
 @pytest.mark.parametrize("read", ["user.env.A", "my_env.A", "env[name]", "env['A' ~ b]", "'env.A'"])
 def test_what_only_looks_like_a_named_variable_is_none(read):
     assert variables_in("{{ " + read + " }}") == []
+
+
+def test_a_computed_name_can_pass_for_a_written_one():
+    text = with_any_name("{{ env[a] }} {{ env.get(a ~ b) }} [{{ c }}] {{ env.get(a, d) }}")
+    assert split_plain_variables(text, "x")[0] == "x x [{{ c }}] {{ env.get('_', d) }}"

@@ -138,7 +138,7 @@ class RemoteRuns(RemoteStoredRuns):
         body |= {"text": text, "run_id": new_run_id}
         forked = (await self.api.post(path_of("runs", run_id, "fork"), body))["run_id"]
         # Its events are heard from their start, and so its steps are counted from there.
-        state = await self._state(forked) | {"event_id": None, "nodes": {}}
+        state: dict[str, Any] = await self._state(forked) | {"event_id": None, "nodes": {}}
         return self._handle(forked, state, wait, out)
 
     async def cancel(self, run_id: str) -> RunResult:

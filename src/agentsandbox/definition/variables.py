@@ -3,10 +3,8 @@
 import re
 from typing import NamedTuple
 
-_READ = (
-    r"""(?<![\w.'"])(env|secrets)\s*"""
-    r"""(?:\.(?!get\()(\w+)|(?:\.get\(|\[)\s*["']([\w.-]+)["']\s*[]),])"""
-)
+_HOLDER, _LOOKUP = r"(env|secrets)\s*", r"(?:\.get\(|\[)"
+_READ = rf"""(?<![\w.'"]){_HOLDER}(?:\.(?!get\()(\w+)|{_LOOKUP}\s*["']([\w.-]+)["']\s*[]),])"""
 _PLAIN = rf"\{{\{{\s*{_READ}\s*\}}\}}"
 
 
@@ -32,6 +30,11 @@ def split_plain_variables(text: str, instead: str) -> tuple[str, list[Variable]]
     A tag with a filter or a default stays, as it may give something else.
     """
     return re.sub(_PLAIN, instead, text), _found(_PLAIN, text)
+
+
+def with_any_name(text: str) -> str:
+    """Makes `env[name]` plain too, for a caller who need not know which variable is read."""
+    return re.sub(rf"(\{{\{{\s*{_HOLDER}{_LOOKUP})[^]),{{}}]*", r"\1'_'", text)
 
 
 def _found(pattern: str, text: str) -> list[Variable]:

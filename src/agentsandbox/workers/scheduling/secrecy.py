@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from agentsandbox.definition.variables import split_plain_variables
+from agentsandbox.definition.variables import split_plain_variables, with_any_name
 from agentsandbox.engine.graph import Node
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import DataError
@@ -57,5 +57,5 @@ def _only_variables(written: Any) -> bool:
         return all(map(_only_variables, written.values() if isinstance(written, dict) else written))
     if not isinstance(written, str):
         return True
-    rest, variables = split_plain_variables(written, "")
+    rest, variables = split_plain_variables(with_any_name(written), "")
     return "{{" not in rest and "{%" not in rest and (bool(variables) or is_harmless(rest))
