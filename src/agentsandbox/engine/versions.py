@@ -107,8 +107,7 @@ class Versions:
                     if last.value is not UNFOLDED:
                         return last.value
                     return scope._folded(key, history, [(0, len(history))])
-                recent = len(view) > LONG and recent_last_word(history, view)
-                if recent and recent.value is not UNFOLDED:
+                if len(view) > LONG and (recent := scope._recent(key, history, view)):
                     return recent.value
                 if slices := slices_seen(history, view):
                     return scope._worked_out(key, history, slices)
@@ -147,6 +146,16 @@ class Versions:
             for write in writes:
                 if write.parts or not write.author.returned:
                     self.doubtful[key] = None
+
+    def _recent(self, key: str, history: History, view: View) -> Write | None:
+        """The write that holds the key's value, if the end of a long view is enough to tell."""
+        last = recent_last_word(history, view)
+        if last and last.value is UNFOLDED:
+            before = last.view and recent_last_word(history, last.view)
+            if not before or before.value is UNFOLDED:
+                return None
+            last.value = self.fold(key, before.value, [last])
+        return last
 
     def _worked_out(self, key: str, history: History, slices: Slices) -> Any:
         if key in self.reducers:
