@@ -59,7 +59,8 @@ async def receive_tickets(
 class _NoLabels(TaskiqMiddleware):
     def pre_execute(self, message: TaskiqMessage) -> TaskiqMessage:
         """With a stray `ack_type`, a message would never be acknowledged, and keep its place."""
-        return message.model_copy(update={"labels": {}})
+        message.labels.clear()
+        return message
 
 
 class _Receiver(Receiver):
