@@ -15,22 +15,26 @@ from agentsandbox.client.address import Address
 from agentsandbox.client.faults import ServerError, Unavailable
 from tests.client.served import TOKEN, fill, read_until, serve, spawned
 
-OURS = {"AgentSandbox_API": "1"}
+ME = '{"name": "ana", "role": "run", "version": "0.1.0", "limits": {}}'
 
 
 @contextmanager
-def stranger(status, body="", tls=None, **headers):
-    """Stands for a proxy, or for another program on the port. It also gives what it was asked."""
+def stranger(status, body="", tls=None, me=None, **headers):
+    """Stands for a proxy, or for another program on the port. It also gives what it was asked.
+
+    `me` is a server's own reply to `/api/me`, which it lets through.
+    """
     asked = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
             self.send_response(status)
-            for name, value in headers.items():
+            is_let_through = me and self.path == "/api/me"
+            for name, value in () if is_let_through else headers.items():
                 self.send_header(name.replace("_", "-"), value)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write((me if is_let_through else body).encode())
 
         def log_message(self, *words):
             pass
@@ -106,19 +110,19 @@ def test_a_redirect_is_not_followed(cli):
 
 @pytest.mark.parametrize(
     ("status", "words"),
-    [(200, "not answer"), (404, "HTTP 404"), (502, "HTTP 502"), (413, "too large"), (429, "again")],
+    [(200, "not JSON"), (404, "HTTP 404"), (502, "HTTP 502"), (413, "too large"), (429, "again")],
 )
 def test_what_a_stranger_says_is_not_repeated(cli, status, words):
     with stranger(status, f"<p>{TOKEN}</p>") as (url, asked):
         done = cli("runs", "--server", f"{url}/flows/")
-    assert asked[0].startswith("/flows/api/runs?")
+    assert asked == ["/flows/api/me"]
     assert words in done.stderr
     assert "<p>" not in done.output
 
 
 async def test_a_download_that_breaks_off_leaves_the_old_file():
     Path("out.csv").write_text("old")
-    with stranger(200, "half", Content_Length="8", **OURS) as (url, _), pytest.raises(Unavailable):
+    with stranger(200, "half", me=ME, Content_Length="8") as (url, _), pytest.raises(Unavailable):
         await api.Api(url).download("rows", Path("out.csv"))
     assert Path("out.csv").read_text() == "old"
 
@@ -128,7 +132,7 @@ def test_a_certificate_is_checked(cli, monkeypatch):
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path("ca.pem")
     monkeypatch.setattr(api, "_trust", api._trust.__wrapped__)
-    with stranger(200, '{"items": [], "next": null}', tls, **OURS) as (url, asked):
+    with stranger(200, '{"items": [], "next": null}', tls, ME) as (url, asked):
         assert "is not trusted" in cli("runs", "--server", url).stderr
         assert not asked
         monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
@@ -180,13 +184,15 @@ def test_results_never_replace_rows_that_look_like_results(remote, move, column)
 @pytest.mark.parametrize("body", ['{"hello": 1}', "[]", "null"])
 @pytest.mark.parametrize("words", ["runs", "show r", "inbox", "modules", "run open", "resume r"])
 def test_another_services_json_is_not_taken_for_an_answer(cli, words, body):
-    with stranger(200, body, Content_Type="application/json") as (url, _):
+    with stranger(200, body, Content_Type="application/json") as (url, asked):
         done = cli(*words.split(), "--server", url)
     assert done.exit_code == 1 and "does not answer as an AgentSandbox server" in done.stderr
+    assert asked == ["/api/me"]
 
 
-async def test_another_services_page_is_not_taken_for_a_download():
+@pytest.mark.parametrize("proxy", [{}, {"me": ME, "Content_Type": "text/html; charset=utf-8"}])
+async def test_a_login_page_is_not_taken_for_a_download(proxy):
     Path("out.csv").write_text("old")
-    with stranger(200, "<p>Sign in</p>") as (url, _), pytest.raises(ServerError):
+    with stranger(200, "<p>Sign in</p>", **proxy) as (url, _), pytest.raises(ServerError):
         await api.Api(url).download("rows", Path("out.csv"))
     assert Path("out.csv").read_text() == "old"

@@ -37,6 +37,7 @@ class Api:
     def __init__(self, url: str) -> None:
         self.address = Address.parse(url)
         self._token = read_token()
+        self._is_ours = False
 
     async def get(self, path: str, /, **query: Any) -> Any:
         return await self.send("GET", path, None, **query)
@@ -87,6 +88,8 @@ class Api:
     async def _opened(
         self, method: str, path: str, query: Mapping[str, Any], body: Any = None
     ) -> AsyncIterator[HTTPResponse]:
+        if not self._is_ours and path != "me":
+            await self._recognise()
         given = {name: value for name, value in query.items() if value is not None}
         words = urlencode(given, doseq=True, errors="backslashreplace")
         target = f"{self.address.prefix}/api/{path}?{words}".removesuffix("?")
@@ -100,6 +103,13 @@ class Api:
             with suppress(OSError):
                 plug.shutdown(socket.SHUT_RDWR)
             plug.close()
+
+    async def _recognise(self) -> None:
+        """Another service may answer any request with JSON, and must not be sent a run's data."""
+        me = await self.get("me")
+        if not (isinstance(me, dict) and me.keys() >= {"role", "version", "limits"}):
+            raise not_ours(self.address.url, "its reply has another shape")
+        self._is_ours = True
 
     def _connect(self) -> HTTPConnection:
         it = self.address
@@ -134,8 +144,9 @@ class Api:
             link.request(method, target, body, headers)
         if (response := link.getresponse()).status >= 300:
             raise error_of(response, self.address.url)
-        if "AgentSandbox-API" not in response.headers:
-            raise not_ours(self.address.url, 'its reply has no "AgentSandbox-API" header')
+        # A proxy may put its login page in place of any reply, also of a download.
+        if response.headers.get_content_type() == "text/html":
+            raise not_ours(self.address.url, "its reply is a web page")
         return response
 
     def _next_block(self, response: HTTPResponse) -> bytes:

@@ -183,7 +183,7 @@ class RemoteRuns(RemoteStoredRuns):
 
 
 def _later_out(out: str | None, state: dict[str, Any]) -> str | None:
-    """A server does not know which file was uploaded to it."""
+    """A server does not know which file was uploaded to it, and an older one names no columns."""
     if (path := later_out_path(out)) and state["batch"]:
-        refuse_look_alike(state["batch"]["columns"], out)
+        refuse_look_alike(state["batch"].get("columns", ()), out)
     return path

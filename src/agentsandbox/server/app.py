@@ -1,14 +1,14 @@
 """The server as an ASGI application."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from agentsandbox.hosting.tokens import read_token, usable_token
 from agentsandbox.modules.environment import Variables
@@ -81,7 +81,6 @@ class Server:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            send = _signed(send)
             try:
                 if self.parts.closing.is_set():
                     raise Refusal(503, "the server is shutting down.", "Try again in a moment.")
@@ -97,17 +96,6 @@ class Server:
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
         async with self:
             yield
-
-
-def _signed(send: Send) -> Send:
-    """By this header a client tells the API from another service, or from a proxy's login page."""
-
-    def signing(message: Message) -> Awaitable[None]:
-        if message["type"] == "http.response.start":
-            message["headers"] = [*message.get("headers", ()), (b"agentsandbox-api", b"1")]
-        return send(message)
-
-    return signing
 
 
 def _with_slashes_escaped(raw: bytes) -> str:
