@@ -6,15 +6,30 @@ from agentsandbox import Orchestrator, mark_secret, mask_secrets
 
 SECRET = "tok-1234QWERTYUIOPZXCVBNM"
 STEPS = f"""
+    import asyncio, os
     from agentsandbox import Step, mark_secret, module
 
     @module
-    async def says(pieces: list, step: Step, fails: bool = False):
+    async def says(pieces: list, step: Step, then: str = "return"):
         step.emit("No secret yet.")
         mark_secret("{SECRET}")
         for piece in pieces:
             step.emit(piece)
-        assert not fails
+        assert then != "fail"
+        if then == "die":
+            os._exit(1)
+        if then == "hang":
+            await asyncio.Event().wait()
+
+    @module
+    async def says_on(pieces: list, step: Step):
+        step.emit("No secret yet.")
+        mark_secret("{SECRET}")
+        step.emit(pieces[0])
+        try:
+            await asyncio.Event().wait()
+        finally:
+            step.emit(pieces[1])
 """
 
 
@@ -22,8 +37,8 @@ STEPS = f"""
 def emitted(tmp_path):
     (file := tmp_path / "emitting_steps.py").write_text(dedent(STEPS))
 
-    async def of(pieces, run_in="inline", **config):
-        node = {"id": "a", "type": "says", "run_in": run_in, "retry": 0}
+    async def of(pieces, run_in="inline", keys=(), **config):
+        node = {"id": "a", "type": "says", "run_in": run_in, "retry": 0, **dict(keys)}
         node["config"] = {"pieces": pieces, **config}
         handle = await Orchestrator(
             {"imports": [str(file)], "modules": [node]}, "memory://"
@@ -57,7 +72,25 @@ async def test_a_value_that_is_not_text_neither_waits_nor_lets_a_piece_out(emitt
 
 @pytest.mark.parametrize("run_in", ["inline", "process"])
 async def test_a_step_that_fails_in_the_middle_of_a_secret_shows_none_of_it(emitted, run_in):
-    assert await emitted(["it is tok", "-1234QW"], run_in, fails=True) == ["it is ***"]
+    assert await emitted(["it is tok", "-1234QW"], run_in, then="fail") == ["it is ***"]
+
+
+async def test_a_message_before_a_failure_is_whole_if_it_only_ends_as_a_secret_begins(emitted):
+    assert await emitted(["About to connect"], then="fail") == ["About to connect"]
+
+
+async def test_a_timeout_lets_out_what_was_held(emitted):
+    pieces = [f"it is {SECRET[:9]}"]
+    assert await emitted(pieces, keys={"timeout": 0.05}, then="hang") == ["it is ***"]
+
+
+async def test_what_was_held_outlasts_the_steps_process(emitted):
+    assert await emitted([f"it is {SECRET[:9]}"], "process", then="die") == ["it is ***"]
+
+
+async def test_an_attempt_that_has_timed_out_cannot_emit_the_rest_of_a_secret(emitted):
+    keys = {"type": "says_on", "timeout": 0.05, "retry": {"times": 1, "delay": 0.05}}
+    assert set(await emitted([SECRET[:9], SECRET[9:]], keys=keys)) == {"***", "No secret yet."}
 
 
 async def test_personal_data_that_is_emitted_in_pieces_is_masked(emitted, monkeypatch):

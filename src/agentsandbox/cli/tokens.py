@@ -26,7 +26,7 @@ class Tokens:
         self._live: str | None = None
         self._waiting: dict[str, list[str]] = {}
         self._ended: list[tuple[str, str]] = []
-        # What they emit need not be prose, and has been masked only piece by piece.
+        # What they emit need not be prose.
         own = ModuleRegistry.registered()
         self._users_types = {name for it in own for name in (it.name, it.bare_name)}
 

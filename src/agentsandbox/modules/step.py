@@ -89,6 +89,8 @@ class Step:
     _cipher: Cipher | None = field(default=None, repr=False)
     _checked_at: float | None = field(default=None, repr=False)
     _pieces: Pieces | None = field(default=None, repr=False)
+    _relayed: bool = field(default=False, repr=False)
+    """Whether its listener is the `emit` of a step in the parent, which holds text back."""
 
     @property
     def key(self) -> str:
@@ -126,14 +128,14 @@ class Step:
         """
         if not self._listener:
             return
-        if isinstance(data, str):
+        if isinstance(data, str) and not self._relayed:
             self._pieces = self._pieces or Pieces(partial(self._listener, self.path))
             self._pieces.add(data)
         else:
             self._listener(self.path, data)
 
     def _end_text(self, whole: bool) -> None:
-        """For whoever makes the attempt, once the module has returned or raised."""
+        """For whoever makes the attempt, once that has ended or is stopped."""
         if self._pieces:
             self._pieces.end(whole)
 

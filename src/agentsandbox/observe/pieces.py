@@ -7,6 +7,9 @@ from threading import Lock
 from agentsandbox.observe.personal import personal
 from agentsandbox.observe.redaction import MASK, all_spellings, mask
 
+_CHANCE = 3
+"""So many characters match the start of a secret by chance: "files" ends as "sk-" begins."""
+
 
 class Pieces:
     """Holds back a piece that may end in the start of a secret, until that is known.
@@ -21,12 +24,16 @@ class Pieces:
         """What is held as one text, and where in that the pieces meet."""
         # Nobody can tell where a match of a pattern may begin.
         self._by_line = personal() is not None
+        self._broken = False
 
     def add(self, piece: str) -> None:
         """Any thread may call it."""
         line_end = piece.rfind("\n") + 1 if self._by_line else 0
         parts = (piece[:line_end], piece[line_end:]) if 0 < line_end < len(piece) else (piece,)
         with self._lock:
+            # A thread that was left running could go on with the rest of a secret.
+            if self._broken:
+                return
             for part in parts:
                 self._held.append(part)
                 self._text += part
@@ -39,10 +46,10 @@ class Pieces:
     def end(self, whole: bool) -> None:
         """A text that broke off may end in half a secret, so it loses what is in doubt."""
         with self._lock:
-            cut = len(self._text)
+            cut, self._broken = len(self._text), self._broken or not whole
             while not whole and (clear := self._clear_before(cut)) < cut:
                 cut = clear
-            if cut < len(self._text):
+            if len(self._text) - cut > _CHANCE:
                 self._text = self._text[:cut] + MASK
                 self._held, self._bounds = [self._text], [0, len(self._text)]
             self._release(len(self._held))

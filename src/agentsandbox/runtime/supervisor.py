@@ -165,6 +165,8 @@ class Supervisor:
 
     def halt(self, attempt: Attempt) -> None:
         """Cancels the attempt. Whatever it still gives is dropped."""
+        if attempt.told and attempt.step.state is not ENDED:
+            attempt.told._end_text(whole=False)
         if attempt.needs and attempt.thread and attempt.thread.running:
             self._keep_slots(attempt, attempt.thread)
         else:

@@ -124,16 +124,14 @@ def _attempt(parent: Parent, request: Request, runner: asyncio.Runner) -> Outcom
     run_id, path, node_id, attempt, folder, salt = request.step
     trace = Trace(*request.trace) if request.trace else None
     place, meter = (run_id, path, node_id, attempt, folder, salt), RemoteMeter(parent, request)
-    step = Step(*place, emit, barrier, request.pipeline, trace, meter)
+    step = Step(*place, emit, barrier, request.pipeline, trace, meter, _relayed=True)
     try:
         call = signature.prepare(config, given, named.__getitem__, lambda: step, context)
     except MissingArgument as error:
         remedy = "Add it to the config, or have a step before this one write it."
         raise ConfigError(f"{error} {did_you_mean(error.name, source.keys(), remedy)}") from None
     with _in_trace(trace):
-        ending = _make(call, signature.is_async, context, runner)
-    step._end_text(whole=isinstance(ending, Outcome))
-    return ending
+        return _make(call, signature.is_async, context, runner)
 
 
 def _in_trace(trace: Trace | None) -> AbstractContextManager[None]:
@@ -153,10 +151,7 @@ def _make(
     if is_async:
         return runner.run(_awaited(call, context), context=variables)
     # Outside the event loop, as in a thread, so that the module may start one of its own.
-    try:
-        returned = variables.run(call)
-    except BaseException as error:
-        return Fault.of(error)
+    returned = variables.run(call)
     if isawaitable(returned):
         return runner.run(_awaited(lambda: returned, context), context=variables)
     return conclude(returned, context)
