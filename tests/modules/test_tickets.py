@@ -145,3 +145,16 @@ def test_a_retry_after_a_failed_flush_makes_no_second_ticket(path, monkeypatch):
         patch.setattr("os.fsync", full)
         create(path, "a")
     assert [create(path, "a")] == column(path, "ticket_id")
+
+
+async def test_tickets_are_written_after_a_program_has_cancelled_all_tasks(path):
+    before = asyncio.all_tasks()
+    first = asyncio.create_task(adding(path, "dropped"))
+    while len(tasks := asyncio.all_tasks() - before) < 2:
+        await asyncio.sleep(0)
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+    assert first.cancelled()
+    await adding(path, "kept", "later")
+    assert column(path, "summary") == ["later"]

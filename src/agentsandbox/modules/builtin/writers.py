@@ -36,17 +36,20 @@ class Appender(Generic[T]):
         """Returns once the file on disk has a record for the step."""
         loop = asyncio.get_running_loop()
         with self._gathering:
-            if loop not in self._next:
+            records, written = self._next.get(loop, ({}, None))
+            # It is done already if a program has cancelled all tasks.
+            if not written or written.done():
+                records = {}
                 # As a task, it begins after the other steps that are ready have added theirs.
-                writing = in_thread(lambda: self._write(loop), step)
-                self._next[loop] = ({}, loop.create_task(writing))
-            records, written = self._next[loop]
+                written = loop.create_task(in_thread(lambda: self._write(loop, records), step))
+                self._next[loop] = records, written
             records[step.key] = record
         # A step that is cancelled must not call off the write of the others.
         await asyncio.shield(written)
 
-    def _write(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _write(self, loop: asyncio.AbstractEventLoop, records: dict[str, T]) -> None:
         with self._writing:
             with self._gathering:
-                records, _ = self._next.pop(loop)
+                if loop in self._next and self._next[loop][0] is records:
+                    del self._next[loop]
             self._ledger().add(records)
