@@ -341,3 +341,10 @@ async def test_a_waiting_or_interrupted_run_can_be_cancelled_and_only_then_prune
     assert await runs.prune(3600) == []
     assert len(await runs.prune(0)) == 4
     assert await runs.find() == []
+
+
+async def test_a_live_run_in_memory_can_be_cancelled_by_its_id():
+    flow = build(f"- {{id: h, {ASK}}}")
+    handle = await flow.start()
+    assert (await flow.runs.cancel(handle.run_id)).status == "cancelled"
+    assert (await handle.wait()).status == "cancelled"

@@ -166,6 +166,8 @@ class Runner:
             if not await self.journal.release(left, wake_at):
                 return "interrupted"
             wanted = self.store.durable or self.run.named or self.store in served_stores
-            if status in FINISHED and not wanted:
+            # Whoever cancels by letter reads the run to learn how it ended.
+            awaited = status == "cancelled" and self.journal.letters_seen
+            if status in FINISHED and not (wanted or awaited):
                 await self.store.delete([self.run.id])
         return status
