@@ -1,5 +1,7 @@
 """What stands for an object where its class is missing."""
 
+from enum import Enum
+
 import pytest
 
 from agentsandbox.values import carrying, decode, encode, same, snapshot
@@ -31,3 +33,20 @@ def test_its_stored_form_stays_as_it_is():
 def test_deep_nesting_with_odd_keys_takes_no_exponential_time():
     value = nest(40, lambda inner: Box({1: inner}))
     assert same(decode(encode(snapshot(carried(value)))), value)
+
+
+class Shade(Enum):
+    DARK = "dark"
+
+
+def test_keys_that_differ_only_by_their_class_stay_apart_also_inside_tuples(monkeypatch):
+    value = {(Shade.DARK,): 1, ("dark",): 2, (1, 2): 3}
+    with monkeypatch.context() as patched:
+        patched.setattr(carrying, "may_be_loaded", lambda *_: False)
+        passed_on = encode(snapshot(decode(encode(carried(value)))))
+    assert decode(passed_on) == value
+
+
+def test_a_value_with_no_class_of_the_users_is_stored_as_it_always_was():
+    value = {"rows": [{"a": 1}], "pair": (1, {2}), 3: b""}
+    assert encode(carried(value)) == encode(value)

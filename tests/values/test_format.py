@@ -9,8 +9,8 @@ from uuid import UUID
 import pytest
 from pydantic import HttpUrl
 
-from agentsandbox.values import decode, encode, patch
-from tests.values.samples import PARIS, Access, Money, Mood, Pair, Point, Tags, Tally, Ticket
+from agentsandbox.values import carrying, decode, encode, patch, to_json
+from tests.values.samples import PARIS, Access, Level, Money, Mood, Pair, Point, Tags, Tally, Ticket
 
 PINNED = [
     ([1, "a", None, True, -0.0, b"b", {"k": []}], "9701a161c0c3cb8000000000000000c4016281a16b90"),
@@ -64,6 +64,51 @@ PINNED = [
 def test_the_bytes_of_each_kind_never_change(value, stored):
     assert encode(value).hex() == stored
     assert repr(decode(bytes.fromhex(stored))) == repr(value)
+
+
+CARRIED = [
+    (
+        Mood.GLAD,
+        "glad",
+        "c72b2f93c7212893b474657374732e76616c7565732e73616d706c6573a44d6f6f6491a4474c4144a467"
+        "6c6164c3",
+    ),
+    (
+        Level.LOW,
+        1,
+        "c7272f93c7212893b474657374732e76616c7565732e73616d706c6573a54c6576656c91a34c4f5701c3",
+    ),
+    (
+        Point(1, 2),
+        [1, 2],
+        "c7322f93c7232993b474657374732e76616c7565732e73616d706c6573a5506f696e7482a17801a17902"
+        "c7030a92010292a178a179",
+    ),
+    (
+        Pair(Mood.GLAD),
+        {"left": "glad", "right": None},
+        "c78c2f93c74c2a93b474657374732e76616c7565732e73616d706c6573a45061697282a46c656674c721"
+        "2893b474657374732e76616c7565732e73616d706c6573a44d6f6f6491a4474c4144a57269676874c082"
+        "a46c656674c72b2f93c7212893b474657374732e76616c7565732e73616d706c6573a44d6f6f6491a447"
+        "4c4144a4676c6164c3a57269676874c0c3",
+    ),
+    (
+        Tags(["a"]),
+        ["a"],
+        "c7352f93c72d2b93b474657374732e76616c7565732e73616d706c6573a4546167739481a4726f6f7491"
+        "a16191a4726f6f74c0c091a161c3",
+    ),
+    (Money(1), 1, "c7232f93c71d2d93b474657374732e76616c7565732e73616d706c6573a54d6f6e65790101c2"),
+]
+
+
+@pytest.mark.parametrize(("value", "data", "stored"), CARRIED, ids=range(len(CARRIED)))
+def test_a_carried_object_opens_with_its_class_and_without(value, data, stored, monkeypatch):
+    assert encode(carrying.carried(value)).hex() == stored
+    assert repr(decode(bytes.fromhex(stored))) == repr(value)
+    monkeypatch.setattr(carrying, "may_be_loaded", lambda *_: False)
+    kept = decode(bytes.fromhex(stored))
+    assert (to_json(kept), encode(kept).hex()) == (data, stored)
 
 
 def test_the_wrapper_of_a_deep_value_still_opens():

@@ -181,11 +181,18 @@ def restore(payload: bytes) -> Any:
     """The object if its class is here, and else what stands for it."""
     exact, data, form = map(packb, unpackb(payload, ext_hook=Ext))
     code, inner = unpackb(exact, ext_hook=lambda *extension: extension)
-    module, qualname, _ = unpackb(inner, ext_hook=Ext)
-    if (kind := BY_CODE.get(code)) and may_be_loaded(module, qualname, kind):
+    if (kind := BY_CODE.get(code)) and _worth_decoding(kind, inner):
         with suppress(DataError):
             return decode(exact)
     return _make(exact, decode(data), decode(form))
+
+
+def _worth_decoding(kind: Kind, payload: bytes) -> bool:
+    if not kind.accepts:
+        # A key such as a tuple, which `_distinct` has kept apart.
+        return True
+    module, qualname, _ = unpackb(payload, ext_hook=Ext)
+    return may_be_loaded(module, qualname, kind)
 
 
 _KIND = Kind(Code.CARRIED, lambda value: list(_split(value)), _join, pack=_pack)
