@@ -107,6 +107,16 @@ async def spell(step: Step):
         step.emit(letter)
 
 
+class Login(BaseModel):
+    user: str
+    password: SecretStr
+
+
+@module
+async def log_in(input_data: Login):
+    return {"user": input_data.user}
+
+
 @module
 async def sign(step: Step, token: SecretStr, give: bool = False):
     step.log.warning("using %s", token.get_secret_value())

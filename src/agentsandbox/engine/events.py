@@ -135,6 +135,8 @@ class Pinned(Event):
 
     type: str
     version: str
+    secret: dict[str, list[str]] | None = None
+    """The fields in which it takes secrets, as its worker has announced them."""
 
 
 @dataclass(slots=True)

@@ -67,8 +67,8 @@ def _key_to_go_on(store: Store, history: History, run: Run) -> Key | None:
         return key
     edited = digest_of(history.sources) != library.digest
     if not reason:
-        reason = "the edit may hand a secret to a module that only workers have"
-        return key_in_case(store, reason) if edited else None
+        # The edit may hand a secret to a module that only workers have.
+        return key_in_case(store) if edited else None
     # Unless an edit brings the secret, an earlier release began the run, and it must go on.
     return key_for(store, reason) if edited else key_if_any(store, reason) or key
 

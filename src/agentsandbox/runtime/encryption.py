@@ -115,10 +115,9 @@ def key_if_any(store: Store, reason: str) -> Key | None:
         return None
 
 
-def key_in_case(store: Store, reason: str) -> Key | None:
-    """For a run of which it cannot be told yet whether it holds a secret."""
-    key = key_if_any(store, reason)
-    return key and key.as_precaution()
+def key_in_case(store: Store) -> Key | None:
+    """For a run that may well hold no secret, and so must not depend on a file that can be lost."""
+    return keys[0].as_precaution() if store.durable and (keys := given_keys()) else None
 
 
 def decrypted_records(run_id: str, records: Sequence[bytes]) -> tuple[Sequence[bytes], Key | None]:

@@ -13,6 +13,7 @@ from agentsandbox.engine.events import (
     Heard,
     Interrupted,
     Opened,
+    Pinned,
     Refused,
     Retried,
     Spent,
@@ -121,6 +122,8 @@ class Replay:
                 run.library.add(event.plan, restore_program(event.source, self._bound))
             elif isinstance(event, Heard):
                 run.heard.add(event.letter)
+            elif isinstance(event, Pinned):
+                self.secrets.learn(event, run.machine.steps.values())
             elif isinstance(event, Retried) and event.afresh:
                 run.retried_at = event.at
         run.machine.apply(event)
@@ -168,4 +171,4 @@ def _versions(sources: dict[str, Any]) -> dict[str, Any]:
 
 
 _SET_ASIDE = frozenset({Failed, Spent, Refused, Budgeted})
-_NOTED = frozenset({Defined, Heard, Retried})
+_NOTED = frozenset({Defined, Heard, Pinned, Retried})

@@ -28,6 +28,17 @@ def unrendered_input(step: LiveStep, whole: bool) -> Any:
     return _from_context(step, binding, whole) if binding.input_path else step.input
 
 
+def replayed_input(step: LiveStep) -> Any:
+    """Of a node with no `input`, which need not be bound. Raises `LookupError`."""
+    if not (path := step.node.spec.input_from_context):
+        return step.input
+    key, *names = path.split(".")
+    value = step.get(key)
+    for name in names:
+        value = (fields_of(value) or {})[name]
+    return value
+
+
 def own_input(step: LiveStep) -> Given:
     """The input for an event to record, if it is not just what the predecessors gave."""
     binding: Binding = step.node.binding

@@ -195,7 +195,7 @@ async def _create(
     if exposure:
         key = key_for(store, exposure)
     elif run.fleet and store.durable and run.shared.absent:
-        key = (await run.fleet.foresee(run.shared)).key_in(store) or key
+        key = await run.fleet.key_for(run.shared, store) or key
     journal = Journal(store, Lease(run.id), key)
     journal.next.create, journal.next.records = (run.name, run.fingerprint), records
     if keep:

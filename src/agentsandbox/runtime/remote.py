@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from agentsandbox.definition import Definition
 from agentsandbox.engine.graph import Node
@@ -13,7 +13,6 @@ from agentsandbox.modules.registry import ModuleType
 from agentsandbox.modules.signatures import ENGINE_KEYS, Signature, signature_of
 from agentsandbox.modules.step import Step
 from agentsandbox.modules.waits import Wait
-from agentsandbox.runtime.encryption import key_for, key_in_case
 from agentsandbox.runtime.keys import Key
 from agentsandbox.stores import Store
 
@@ -34,29 +33,14 @@ DESCRIBING = ("agent.offer", "agent.describe")
 """The steps of an agent's own that run where the tool that they describe does."""
 
 
-class Foresight(NamedTuple):
-    """What workers have announced about the secrets of a run that is to begin."""
-
-    exposure: str | None
-    """Why it must be encrypted, if it must."""
-    unknown: str | None
-    """A type that no worker has now."""
-
-    def key_in(self, store: Store) -> Key | None:
-        if self.exposure:
-            return key_for(store, self.exposure)
-        if self.unknown:
-            return key_in_case(store, f'no worker has "{self.unknown}", which may take a secret')
-        return None
-
-
 class Fleet(Protocol):
     """The workers behind a broker."""
 
     async def check(self) -> None:
         """Raises if the broker has never been reached, and cannot be now."""
 
-    async def foresee(self, library: "Library") -> Foresight: ...
+    async def key_for(self, library: "Library", store: Store) -> Key | None:
+        """For a run that is to begin, by what workers announce. Raises if it lacks a key."""
 
     def attempt(
         self, attempt: "Attempt", about: Step, driver: "Driver"

@@ -35,6 +35,16 @@ def holds(cls: type, annotation: Any, above: tuple[Any, ...] = ()) -> bool:
     return annotation not in above and any(holds(cls, it, (*above, annotation)) for it in inner)
 
 
+def secret_names(name: str, annotation: Any, above: tuple[Any, ...] = ()) -> set[str]:
+    """Of this field and those inside it, the ones whose texts are secret."""
+    if annotation is SecretStr:
+        return {name}
+    if annotation in above:
+        return set()
+    inner = [*((name, it) for it in get_args(annotation)), *_fields(annotation).items()]
+    return {found for key, it in inner for found in secret_names(key, it, (*above, annotation))}
+
+
 def remember_in(annotation: Any, value: Any, passing: bool = False) -> list[str]:
     found = list(_secrets(annotation, value))
     for text in found:

@@ -11,15 +11,17 @@ from agentsandbox.errors import BrokerError, InputError, Problem
 from agentsandbox.modules.step import Step
 from agentsandbox.runtime.attempts import Attempt, Outcome
 from agentsandbox.runtime.failures import Fault
+from agentsandbox.runtime.keys import Key
 from agentsandbox.runtime.library import Library
-from agentsandbox.runtime.remote import BROKER_VARIABLE, Foresight
+from agentsandbox.runtime.remote import BROKER_VARIABLE
 from agentsandbox.runtime.run import Run
+from agentsandbox.stores import Store
 from agentsandbox.workers.address import Address
 from agentsandbox.workers.protocol import WORKERS, WorkerInfo
 from agentsandbox.workers.scheduling.attempting import attempt_on_worker
 from agentsandbox.workers.scheduling.calls import job_key
 from agentsandbox.workers.scheduling.dispatcher import Dispatcher
-from agentsandbox.workers.scheduling.secrecy import foresee
+from agentsandbox.workers.scheduling.secrecy import key_to_begin
 
 if TYPE_CHECKING:
     from agentsandbox.runtime.driver import Driver
@@ -53,10 +55,10 @@ class Broker:
         """For the runtime."""
         return attempt_on_worker(self._dispatcher(), attempt, about, driver)
 
-    async def foresee(self, library: Library) -> Foresight:
+    async def key_for(self, library: Library, store: Store) -> Key | None:
         """For the runtime."""
         await self.check()
-        return await foresee(self._dispatcher().roster, library)
+        return await key_to_begin(self._dispatcher().roster, library, store)
 
     async def call_off(self, run: Run) -> None:
         """For a run that is being cancelled: stops what a process that is gone left on workers."""

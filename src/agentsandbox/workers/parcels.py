@@ -43,23 +43,21 @@ def key_in(parcel: bytes) -> Key | None:
 
 def unpack(parcel: bytes) -> Any:
     """Raises `ConfigError` for a secret or key that is not here, and `DataError` for a class."""
-    return decode(_opened(parcel))
-
-
-def _opened(parcel: bytes) -> bytes:
     if key := key_in(parcel):
         parcel = key.decrypt(parcel, "What came through the broker")
     try:
-        return unseal(parcel)
+        data = unseal(parcel)
     except ConfigError as error:
         name = str(error).split('"')[1]
         raise ConfigError(
             f'a value holds the secret "{name}", of which only the name goes through the broker. '
             "Set it both on the workers and where the pipeline is run."
         ) from None
+    return decode(data)
 
 
 def pack_ending(ending: Outcome | Fault, key: Key | None) -> bytes:
+    """The outer list stays, since the broker may hold a result of an earlier release."""
     if isinstance(ending, Outcome):
         parts = [ending.result, list(map(list, ending.edits)), [*ending.read], ending.target]
         return pack([carried([True, *parts])], key)

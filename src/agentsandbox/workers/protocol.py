@@ -22,7 +22,7 @@ Any message may be lost. Each is a list, whose first item names the receiver's `
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
-VERSION: Final = 3
+VERSION: Final = 4
 
 WORKERS: Final = "workers"
 SCHEDULERS: Final = "schedulers"
@@ -41,8 +41,8 @@ class Offer(NamedTuple):
     name: str
     parameters: list[str]
     """Those that the context may fill."""
-    secret: list[str]
-    """The fields that are typed as secret, and `input_data` if the input is."""
+    secret: dict[str, list[str]]
+    """The fields that hold a secret, and `input_data` if it does, each with its `secret_names`."""
     reads: list[str] | None
     is_class: bool
     is_async: bool

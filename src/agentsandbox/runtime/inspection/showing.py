@@ -13,6 +13,7 @@ from agentsandbox.engine.graph import Node
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import PermanentError
 from agentsandbox.runtime.history import History
+from agentsandbox.runtime.inputs import replayed_input
 from agentsandbox.runtime.inspection.causes import causes_of
 from agentsandbox.runtime.inspection.changes import changes_of
 from agentsandbox.runtime.inspection.names import find_row, find_steps
@@ -24,7 +25,7 @@ from agentsandbox.runtime.rendering import Render, renderer
 from agentsandbox.runtime.results import result_of
 from agentsandbox.stores import RunInfo
 from agentsandbox.templates import compile_expression, compile_value
-from agentsandbox.values import fields_of, snapshot
+from agentsandbox.values import snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,10 +134,4 @@ class _Picker:
                 # With no folder, since today's environment need not be what the step saw.
                 self._renderers[place] = renderer(source, None, frozenset())
             return self._renderers[place](step)
-        if not spec.input_from_context:
-            return step.input
-        key, *names = spec.input_from_context.split(".")
-        value = step.get(key)
-        for name in names:
-            value = (fields_of(value) or {})[name]
-        return value
+        return replayed_input(step)

@@ -68,7 +68,9 @@ class Trace:
             elif type(event) is on.Defined:
                 event.source = readable_source(event.source)
                 self._replay.apply(event)
-            elif event.path.startswith("rows[") and not event.path.startswith(self._prefix):
+            elif type(event) is on.Pinned or (
+                event.path.startswith("rows[") and not event.path.startswith(self._prefix)
+            ):
                 self._replay.apply(event)
             else:
                 self._note(step, event)

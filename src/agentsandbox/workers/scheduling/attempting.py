@@ -16,12 +16,14 @@ from agentsandbox.runtime.caching import recall_or_make
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.recovery import MAX_CRASHES
 from agentsandbox.runtime.remote import is_absent
+from agentsandbox.runtime.stored_secrets import remember_announced
 from agentsandbox.values import encode
 from agentsandbox.workers.parcels import key_in, unpack_ending
 from agentsandbox.workers.protocol import PATIENCE, Offer
 from agentsandbox.workers.scheduling.calls import Call
 from agentsandbox.workers.scheduling.dispatcher import Dispatcher
 from agentsandbox.workers.scheduling.orders import arguments_of
+from agentsandbox.workers.scheduling.secrecy import review_precaution
 
 if TYPE_CHECKING:
     from agentsandbox.runtime.driver import Driver
@@ -38,6 +40,7 @@ async def attempt_on_worker(
         if step in (driver.cut_off or ()) and (ending := await _rejoin(dispatcher, call)):
             return ending
         offer = await _offer(dispatcher, call)
+        await review_precaution(dispatcher.roster, call)
         make = partial(_dispatch, dispatcher, call, offer)
         if not (step.node.policy.cache and (key := _cache_key(call, offer))):
             return await make()
@@ -74,9 +77,12 @@ async def _offer(dispatcher: Dispatcher, call: Call) -> Offer:
         if offer and (offer.name == wanted or is_absent(signature)):
             break
         await dispatcher.await_change(call)
-    if is_absent(signature) and offer.name != wanted:
+    if is_absent(signature) and (offer.name != wanted or offer.secret):
         with call.attempt.lock:
-            call.driver.recorder.apply(Pinned("", clock.now(), name, offer.name))
+            if machine.versions.get(name) != offer.name:
+                call.driver.recorder.apply(Pinned("", clock.now(), name, offer.name, offer.secret))
+            if node is call.attempt.step.node:
+                remember_announced(call.attempt.step, offer.secret)
     call.type = offer.name
     return offer
 

@@ -11,13 +11,11 @@ from agentsandbox.engine.writes import MISSING
 from agentsandbox.errors import DataError
 from agentsandbox.runtime.agents.viewing import InnerBinding
 from agentsandbox.runtime.inputs import input_of, unrendered_input
-from agentsandbox.runtime.keys import Key
 from agentsandbox.runtime.remote import Remote
 from agentsandbox.runtime.rendering import Viewer
 from agentsandbox.values import encode
-from agentsandbox.workers.parcels import transit_key
 from agentsandbox.workers.protocol import Offer, Order
-from agentsandbox.workers.scheduling.secrecy import exposes
+from agentsandbox.workers.scheduling.secrecy import cipher_for
 
 if TYPE_CHECKING:
     from agentsandbox.workers.scheduling.calls import Call
@@ -103,7 +101,7 @@ def order_for(call: "Call", offer: Offer) -> list[Any]:
     step, about, send = call.attempt.step, call.about, call.parcel
     if describes := step.node.binding.remote.tool:
         offer = _uncalled(offer, step)
-    arguments, call.cipher = arguments_of(step, offer), call.cipher or _cipher_for(call, offer)
+    arguments, call.cipher = arguments_of(step, offer), call.cipher or cipher_for(call, offer)
     values, keys = arguments.values, None
     if offer.is_class:
         keys = send(list(listing := step.scope.listing(step.view, strict=False)))
@@ -129,7 +127,7 @@ def order_for(call: "Call", offer: Offer) -> list[Any]:
 
 def _uncalled(offer: Offer, step: LiveStep) -> Offer:
     """A module that is only described is given nothing but that step's config."""
-    secret = [name for name in offer.secret if name in step.node.spec.config]
+    secret = {key: it for key, it in offer.secret.items() if key in step.node.spec.config}
     return offer._replace(secret=secret, reads=None, is_class=False, takes_input=False)
 
 
@@ -142,10 +140,3 @@ def _source_of(step: LiveStep) -> bytes:
             [*written, sorted(remote.declared), binding.allow is None, remote.grants]
         )
     return remote.source
-
-
-def _cipher_for(call: "Call", offer: Offer) -> Key | None:
-    """A key, if the order may hold a secret that no variable does."""
-    if (journal := call.driver.recorder.journal) and journal.encryption.needed:
-        return journal.encryption.needed
-    return transit_key() if offer.secret and exposes(call.attempt.step, offer) else None

@@ -6,7 +6,7 @@ from agentsandbox.errors import ConfigError, InputError, Problem
 from agentsandbox.modules.digests import code_digest
 from agentsandbox.modules.registry import ModuleRegistry, ModuleType
 from agentsandbox.modules.signatures import Signature, signature_of
-from agentsandbox.runtime.secret_fields import holds_secrets, secret_fields
+from agentsandbox.runtime.secret_fields import secret_fields, secret_names
 from agentsandbox.workers.protocol import Offer
 
 # The engine carries these out itself.
@@ -40,11 +40,11 @@ def _usable(module: ModuleType) -> Signature:
 
 def offer_of(signature: Signature) -> Offer:
     module, reads = signature.module, signature.reads
-    secret_input = ["input_data"] if holds_secrets(signature.input_annotation) else []
+    fields = {**secret_fields(signature), "input_data": signature.input_annotation}
     return Offer(
         module.name,
         [parameter.name for parameter in signature.parameters],
-        [*secret_fields(signature), *secret_input],
+        {key: sorted(names) for key, it in fields.items() if (names := secret_names(key, it))},
         None if reads is None else sorted(reads),
         signature.is_class,
         signature.is_async,
