@@ -14,7 +14,6 @@ CONNECTIONS = 4
 
 YOUTH_SECONDS = 0.1
 """How long a call may go on before its time limit begins to count."""
-AWAKE_SECONDS = 0.0006
 
 
 class Pool(Generic[C]):
@@ -40,12 +39,6 @@ class Pool(Generic[C]):
         """Most calls are short and need no timer, so only one that has lasted a while gets it."""
         self.young[limit] = seconds
         self._timer = self._timer or self._loop.call_later(YOUTH_SECONDS, self._set_timers)
-        if AWAKE_SECONDS:
-            self._loop.call_soon(self._stay_awake, limit, self._loop.time() + AWAKE_SECONDS)
-
-    def _stay_awake(self, limit, until):
-        if limit in self.young and self._loop.time() < until:
-            self._loop.call_soon(self._stay_awake, limit, until)
 
     def _set_timers(self) -> None:
         self._timer = None
