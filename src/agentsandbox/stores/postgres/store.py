@@ -27,41 +27,39 @@ class PostgresStore(SqlStore):
     def __init__(self, url: str) -> None:
         driver = PostgresDriver(url)
         self.url, self._schema = driver.url, driver.schema
-        self._remote = Remote(driver)
+        self._remote, self._append_sql = Remote(driver), self._sql(statements.APPEND)
 
     async def commit(self, commits: Sequence[Commit]) -> list[bool]:
+        if len(commits) == 1 and only_appends(one := commits[0]):
+            return advance(commits, [await self._append(one)])
         if not commits:
             return []
         check_sizes([sum(map(len, commit.records)) for commit in commits])
         # Rows are always locked in the order of their keys, so that calls do not deadlock.
-        lone = len(commits) == 1
-        ordered = commits if lone else sorted(commits, key=lambda commit: commit.lease.key or 0)
-        stamp, tries = new_stamp(), count()
-
-        async def work(db: Connection) -> list[int]:
-            repeated = next(tries)
-            keys = await self._write(db, ordered, stamp)
-            for n, commit in enumerate(ordered if repeated else ()):
-                # What refuses a repeat may be the earlier try, whose reply was lost.
-                values = commit.lease.run_id, _new_size(commit), stamp + n + 1
-                keys[n] = keys[n] or await db.fetchval(self._sql(statements.LANDED), *values)
-            # Apart from the commit, which would be slower for every run. If it is never done, the
-            # run is taken up once more for nothing.
-            if seen := [(keys[n], each.seen) for n, each in enumerate(ordered) if each.seen]:
-                await db.executemany(self._sql(statements.SEEN), seen)
-            return keys
-
-        landed = advance(ordered, await self._remote.call(work))
-        if lone:
-            return landed
-        by_commit = dict(zip(map(id, ordered), landed, strict=True))
+        ordered, stamp = sorted(commits, key=lambda commit: commit.lease.key or 0), new_stamp()
+        keys = await self._remote.call(lambda db: self._write(db, ordered, stamp))
+        for n, commit in enumerate(ordered):
+            keys[n] = keys[n] or await self._landed(commit, stamp + n + 1)
+        # Apart from the commit, which would be slower for every run. If it is never done, the
+        # run is taken up once more for nothing.
+        if seen := [(keys[n], each.seen) for n, each in enumerate(ordered) if each.seen]:
+            await self._remote.call(lambda db: db.executemany(self._sql(statements.SEEN), seen))
+        by_commit = dict(zip(map(id, ordered), advance(ordered, keys), strict=True))
         return [by_commit[id(commit)] for commit in commits]
 
+    async def _append(self, commit: Commit) -> int:
+        lease, chunk, stamp = commit.lease, pack(commit.records), new_stamp()
+        check_sizes([len(chunk)])
+        values = lease.key, lease.epoch, lease.size, _new_size(commit), stamp, chunk
+        key: int = await self._remote.call(lambda db: db.fetchval(self._append_sql, *values))
+        return key or await self._landed(commit, stamp)
+
+    async def _landed(self, commit: Commit, stamp: int) -> int:
+        """The run's key, if what refused a commit is an earlier try whose reply was lost."""
+        rows = await self._select(statements.LANDED, commit.lease.run_id, _new_size(commit), stamp)
+        return rows[0][0] if rows else 0
+
     async def _write(self, db: Connection, commits: Sequence[Commit], stamp: int) -> list[int]:
-        if len(commits) == 1 and only_appends(one := commits[0]):
-            lease = one.lease
-            values = lease.key, lease.epoch, lease.size, _new_size(one), stamp + 1
-            return [await db.fetchval(self._sql(statements.APPEND), *values, pack(one.records))]
         asked: list[tuple[int, str, bytes]] = []
         closed: list[tuple[int, str]] = []
         for n, commit in enumerate(commits, 1):
