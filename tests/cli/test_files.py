@@ -118,6 +118,29 @@ def test_the_order_of_dates_is_given_and_kept_for_the_rows_that_are_left(cli, or
     assert results()[1]["later"] == [f"2026-0{month}-0{3 - month}T09:05:00"]
 
 
+def test_the_order_holds_for_what_is_set_for_every_row(cli):
+    save("due.yaml", DUE)
+    save("rows.csv", "n,due\n1,\n2,03.04.2026\n")
+    words = ("--each", "rows.csv", "--date-order", "dmy", "--out", "out.jsonl")
+    assert cli("run", "due.yaml", *words, "--set", "due=02.01.2026").exit_code == 0
+    assert [row["month"] for row in results()] == [1, 4]
+
+
+def test_an_order_that_no_input_would_use_is_refused(cli):
+    save("due.yaml", "inputs: {due: str}\nmodules: [{id: s, type: logger}]")
+    save("rows.csv", "due\n02.01.2026\n")
+    done = cli("run", "due.yaml", "--each", "rows.csv", "--date-order", "dmy")
+    assert done.exit_code == 2 and "no input that is a date" in done.stderr
+
+
+def test_a_fork_keeps_the_order(cli):
+    save("due.yaml", DUE)
+    save("rows.csv", "due\n02.01.2026\n")
+    cli("run", "due.yaml", "--each", "rows.csv", "--date-order", "dmy", "--id", "r")
+    assert cli("fork", "r", "--from", "rows[0]/s", "--out", "out.jsonl").exit_code == 0
+    assert results()[0]["month"] == 1
+
+
 def test_a_run_does_not_go_on_under_another_order(cli):
     save("due.yaml", DUE)
     save("rows.csv", "due\n02.01.2026\n")

@@ -103,6 +103,12 @@ def test_the_columns_of_dates_are_respelled_in_the_order_given(tmp_path):
         read(tmp_path, path="a.csv", date_order="dmy")
 
 
+def test_a_column_of_dates_may_be_spelled_otherwise_among_the_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("DUE DATE\n02.01.2026\n")
+    rows = read(tmp_path, path="a.csv", columns=["Due date"], dates=["due_date"], date_order="dmy")
+    assert rows == [{"Due date": "2026-01-02"}]
+
+
 def test_reading_stops_at_more_rows_than_a_result_may_hold(tmp_path, monkeypatch):
     monkeypatch.setattr("agentsandbox.modules.builtin.files.NEW", NEW._replace(containers=3))
     (tmp_path / "a.csv").write_text("a\n1\n2\n3\n4\n")

@@ -42,8 +42,8 @@ async def batch_run(
     named, run_id = run_id is not None, new_id() if run_id is None else check_id(run_id)
     if limit is not None and limit < 1:
         raise InputError(Problem(f"the limit is {limit}.", "Give 1 or more."))
-    if date_order not in (None, *get_args(DateOrder)):
-        raise InputError(Problem(f"`date_order` is {date_order!r}.", 'Give "dmy" or "mdy".'))
+    if date_order is not None:
+        _check_date_order(date_order, spec)
     if isinstance(source, str | PathLike):
         refuse_to_overwrite(Path(source), out)
         table = await asyncio.to_thread(_table, source, spec, shared, key, reads or {}, encoding)
@@ -59,6 +59,16 @@ async def batch_run(
     batch = {"count": len(rows), "columns": columns, "key": key, "out": out, "limited": bool(limit)}
     batch |= {"date_order": date_order} if date_order else {}
     return Run(run_id, named, library, given, rows, batch | origin)
+
+
+def _check_date_order(order: DateOrder, spec: PipelineSpec) -> None:
+    if order not in get_args(DateOrder):
+        raise InputError(Problem(f"`date_order` is {order!r}.", 'Give "dmy" or "mdy".'))
+    # Its giver would believe that the dates were settled, while steps got them as written.
+    if not any("date" in each.type for each in spec.inputs.values()):
+        cause = "a date order is given, but the pipeline has no input that is a date."
+        remedy = 'Declare the column, as in "inputs: {due: date}", or leave the order out.'
+        raise InputError(Problem(cause, remedy))
 
 
 def _table(

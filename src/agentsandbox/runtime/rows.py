@@ -61,7 +61,7 @@ def collect_rows(
     date_order: DateOrder | None,
 ) -> tuple[Rows, dict[str, Any], list[str]]:
     """Checks every row, each with its line. Also gives the shared input, typed, and the columns."""
-    shared = check_some(spec, shared, text=True)
+    shared = check_some(spec, shared, text=True, date_order=date_order)
     declared = {name: shared[name] for name in shared if name in spec.inputs}
     chunks, chunk, problems = list[bytes](), list[dict[str, Any]](), list[Problem]()
     columns: dict[str, Any] = {}
@@ -100,7 +100,9 @@ def _typed(
     return check_input(spec, row, text=True, extra=True, date_order=order)
 
 
-def check_some(spec: PipelineSpec, shared: Mapping[str, Any], text: bool) -> dict[str, Any]:
+def check_some(
+    spec: PipelineSpec, shared: Mapping[str, Any], text: bool, date_order: DateOrder | None = None
+) -> dict[str, Any]:
     """Checks part of an input. What it leaves out comes from elsewhere, such as the rows."""
     if not shared:
         return {}
@@ -108,7 +110,7 @@ def check_some(spec: PipelineSpec, shared: Mapping[str, Any], text: bool) -> dic
         name: each.model_copy(update={"required": False}) for name, each in spec.inputs.items()
     }
     lenient = spec.model_copy(update={"inputs": optional}) if optional else spec
-    checked = check_input(lenient, shared, text=text)
+    checked = check_input(lenient, shared, text=text, date_order=date_order)
     return _private({name: checked[name] for name in shared if name in checked})
 
 

@@ -18,6 +18,7 @@ from agentsandbox.modules.builtin.extras import lacking_extra
 from agentsandbox.modules.registry import module
 from agentsandbox.modules.step import Step
 from agentsandbox.tables import Table, read_table, write_table
+from agentsandbox.tables.columns import fold
 from agentsandbox.tables.disk import check_place, check_readable, open_text, replacing
 from agentsandbox.tables.json_rows import parse_json
 from agentsandbox.tables.limits import check_bytes
@@ -74,7 +75,11 @@ def read_file(config: ReadFileConfig, input_data: Any, step: Step) -> Any:
     path = step.folder / config.path
     format = _format(path, config.format)
     sheet = None if config.sheet is None else str(config.sheet)
-    expected = list(dict.fromkeys([*(config.columns or ()), *config.dates]))
+    # A column of dates that is also among `columns` goes by its spelling there.
+    columns = config.columns or []
+    spelled = {fold(name): name for name in columns}
+    dates = [name if name in columns else spelled.get(fold(name), name) for name in config.dates]
+    expected = list(dict.fromkeys([*columns, *dates]))
     as_table = bool(expected) or sheet is not None
     with _failing_the_step():
         if format == "text" and as_table:
@@ -91,19 +96,21 @@ def read_file(config: ReadFileConfig, input_data: Any, step: Step) -> Any:
         table = read_table(
             path, expect=expected, encoding=config.encoding, sheet=sheet, format=format
         )
-        return _read_rows(table, path, config)
+        return _read_rows(table, path, dates, config.date_order)
 
 
-def _read_rows(table: Table, path: Path, config: ReadFileConfig) -> list[dict[str, Any]]:
+def _read_rows(
+    table: Table, path: Path, dates: list[str], order: DateOrder | None
+) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     for line, row in table:
         # The result would be refused anyway, but only once it was all in memory.
         if len(rows) + 1 >= NEW.containers:
             cause = f"a step's result must have fewer than {NEW.containers:,} rows."
             raise bad_file(path, cause, "Run the pipeline with --each, or split the file.", line)
-        for name in config.dates:
+        for name in dates:
             try:
-                row[name] = _year_first(row[name], config.date_order)
+                row[name] = _year_first(row[name], order)
             except Mistake as mistake:
                 cause = f'"{name}" is {show(row[name])}, which {mistake.cause}.'
                 raise bad_file(path, cause, mistake.remedy, line) from None
