@@ -4,13 +4,13 @@ import marshal
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from agentsandbox.definition import Definition, NodeSpec, SharedLimit, Where, is_router
+from agentsandbox.definition import Definition, NodeSpec, SharedLimit, Where
 from agentsandbox.engine.graph import MODULE, PIPELINE, ROUTER, SET, Node
 from agentsandbox.errors import Problem, TemplateError
 from agentsandbox.modules.builtin.control import compile_rules
 from agentsandbox.modules.signatures import ENGINE_KEYS, Signature
 from agentsandbox.runtime.bindings import Binding, GuardedBinding, Origin
-from agentsandbox.runtime.configs import check_config, compile_config
+from agentsandbox.runtime.configs import check_config, compile_config, verbatim_keys
 from agentsandbox.runtime.rendering import OUTSIDE, Render, renderer
 from agentsandbox.runtime.secret_fields import remember_in, remembering, secret_fields
 from agentsandbox.templates import Compiled, compile_condition, compile_expression, compile_value
@@ -110,9 +110,7 @@ class Binder:
             binding.code = code_digest(signature.module)
 
     def _configure(self, node: Node, binding: Binding, signature: Signature) -> None:
-        config, verbatim = node.spec.config, {"code"}
-        if is_router(node.spec.type):
-            verbatim |= {"rules", "default", "match"}
+        config, verbatim = node.spec.config, verbatim_keys(node.spec.type)
         if node.kind is PIPELINE:
             binding.provenance = self.definition.provenance
         if node.is_agent:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agentsandbox.definition import Where
+from agentsandbox.definition import Where, is_router
 from agentsandbox.errors import ConfigError, TemplateError, did_you_mean
 from agentsandbox.modules.parameters import Parameter, misfit
 from agentsandbox.modules.signatures import Signature
@@ -14,6 +14,11 @@ from agentsandbox.templates import Compiled, Lookup, Template, compile_template,
 
 Finding = tuple[Where, str, str]
 """A place in the config, a cause and a remedy."""
+
+
+def verbatim_keys(type_name: str | None) -> set[str]:
+    """The keys of that type's config that are not templates."""
+    return {"code", "rules", "default", "match"} if is_router(type_name) else {"code"}
 
 
 def compile_config(
