@@ -93,6 +93,20 @@ def test_forms_write_typed_values_and_templates(page, opened, saved):
     assert parse_document(saved(), "saved.yaml")["modules"][1] == node
 
 
+def test_the_form_lets_the_other_items_of_a_for_each_finish(opened, saved):
+    editor = opened("modules:\n  - {id: each, type: logger, for_each: [1, 2]}\n")
+    editor.node("each").click()
+    editor.box("finish_rest").select_option("true")
+    expect(editor.findings).to_contain_text("first")
+    editor.fill("first", "1")
+    editor.save(2)
+    [node] = parse_document(saved(), "saved.yaml")["modules"]
+    assert (node["first"], node["finish_rest"]) == (1, True)
+    editor.box("finish_rest").select_option("")
+    editor.save(3)
+    assert "finish_rest" not in saved()
+
+
 def test_the_graph_follows_the_text_and_stays_while_it_does_not_parse(page, opened):
     editor = opened()
     editor.type_at_end("  - {id: last, type: loger")
@@ -202,6 +216,25 @@ def test_a_file_is_run_as_a_batch(page, opened):
             check_accessible(page)
     expect(page.locator(".page-head .badge").first).to_have_text("Succeeded")
     expect(page.get_by_text("Hello, 林").first).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("choice", "day"),
+    [("Day first (dmy)", "01-02"), ("Month first (mdy)", "02-01")],
+    ids=["dmy", "mdy"],
+)
+def test_a_file_with_ambiguous_dates_is_run_once_their_order_is_chosen(page, opened, choice, day):
+    editor = opened(TEXT.replace("who: str", "who: date"))
+    editor.click("Run")
+    editor.tab("For each row of a file")
+    file = {"name": "days.csv", "mimeType": "text/csv", "buffer": b"who\n02.01.2026\n"}
+    editor.dialog.get_by_label("File").set_input_files(file)
+    editor.click("Start")
+    expect(editor.dialog.get_by_role("alert")).to_contain_text("ambiguous")
+    editor.box("Date order", editor.dialog).select_option(label=choice)
+    editor.click("Start")
+    expect(page.locator(".page-head .badge").first).to_have_text("Succeeded")
+    expect(page.get_by_text(f"Hello, 2026-{day}").first).to_be_visible()
 
 
 def test_a_viewer_can_look_but_not_edit(page, site, opened):
