@@ -67,6 +67,9 @@ class Flow(Stopping):
             edge, target = wires[0]
             if target and target.plain and edge in taken:
                 return self.begin(frame, target, taken)
+        if step.node.exits and not (frame.stopping or frame.ended):
+            frame.leaving |= taken
+            wires = ()
         return self._follow(frame, wires, taken, doom)
 
     def _follow(

@@ -136,6 +136,10 @@ class Node:
     """Whether all that it leads to goes through a race, so that it may count for nothing."""
     plain: bool = False
     """Whether one live edge is all there is to know before it starts."""
+    simple: bool = False
+    """Whether its step holds no others, and is not the end of a race."""
+    exits: bool = False
+    """Whether it has edges, and all of them leave the graph."""
 
     @property
     def is_agent(self) -> bool:
@@ -169,12 +173,15 @@ class Graph:
     """The node that all entering edges lead to, if it can start with no more ado."""
     entries: list[Edge] = field(init=False)
     """The edges of `entering`."""
+    line: View | None = field(init=False)
+    """`final`, if one way leads through all its nodes, so that they write in graph order."""
 
     def __post_init__(self) -> None:
         self.entries = [edge for edge, _ in self.entering]
         first = self.entering[0][1] if self.entering else None
         simple = first and first.view is not None and not first.contends
         self.head = first if simple and all(to is first for _, to in self.entering) else None
+        self.line = self.final if self.nodes[-1].depth == len(self.nodes) - 1 else None
 
     @property
     def end_label(self) -> int:

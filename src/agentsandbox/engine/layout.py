@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from heapq import heappop, heappush
 
-from agentsandbox.engine.graph import LOOP, Edge, Graph, Node
+from agentsandbox.engine.graph import LOOP, MODULE, ROUTER, SET, Edge, Graph, Node
 from agentsandbox.engine.views import View, including, union
 
 _UNSEEN, _OPENED = -1, -2
@@ -42,15 +42,15 @@ def _wire(nodes: list[Node], holders: dict[str, Node], back: frozenset[Edge]) ->
     """Gives the sinks: the nodes that have no edge, or one that leaves the graph."""
     sinks = []
     for node in nodes:
-        wires, leaves = [], False
+        wires, leaves, stays = [], False, False
         for edge in node.edges:
             target = None if edge in back else holders.get(edge.target.id)
             wires.append((edge, target))
             if target:
-                target.sources[edge] = node
+                target.sources[edge], stays = node, True
             else:
                 leaves = True
-        node.wires = tuple(wires)
+        node.wires, node.exits = tuple(wires), leaves and not stays
         if leaves or not wires:
             sinks.append(node)
     return sinks
@@ -117,6 +117,7 @@ def _give_views(ordered: list[Node]) -> None:
     for node in ordered:
         if node.join:
             continue
+        node.simple = not node.for_each and node.kind in (MODULE, ROUTER, SET)
         if len(node.sources) > 1:
             node.view = _seen_after([source for source in node.sources.values() if source])
             continue

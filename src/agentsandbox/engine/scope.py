@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -138,7 +139,8 @@ class Scope(Versions):
         for key, write in changes.items():
             if key not in self.reducers:
                 self.base[key] = write.value
-                carried[key] = write.after(carried[key]) if key in carried else write
+                whole = write.parts is None or key not in carried
+                carried[key] = write if whole else write.after(carried[key])
                 continue
             try:
                 value = self.find(key, view)
@@ -165,9 +167,11 @@ class Scope(Versions):
     def _change(self, key: str, history: History, view: View) -> Write:
         last = history[-1]
         reduced = key in self.reducers
-        if last.depth == len(history) and sees(view, last.label):
+        if last.depth == len(history) and bisect(view, last.label) & 1:
             if not reduced and (last.depth == 1 or last.parts is None):
                 return last
+            if last.depth == 1:
+                return Write(UNFOLDED, last.author, None, last.given)
             slices = [(0, len(history))]
         else:
             slices = slices_seen(history, view)
@@ -189,6 +193,8 @@ class Scope(Versions):
 
     def _written(self, view: View) -> Collection[str]:
         """This frame's keys that the view sees, in an order that timing cannot change."""
+        if self.graph and view is self.graph.line:
+            return self.histories
         places = {}
         for key, history in self.histories.items():
             first = history[0]

@@ -22,14 +22,19 @@ class Starting:
     """Every key that any frame has had, which spares most steps a search for their own."""
 
     def begin(self, frame: Frame, node: Node, live: Taken) -> None:
-        path, kind = f"{frame.prefix}{node.id}{frame.suffix}", node.kind
+        path = f"{frame.prefix}{node.id}{frame.suffix}"
         if node.plain:
             (edge,) = node.sources
             view, given = node.view, live[edge]
         else:
             view, given = frame.view_of(node), _inputs(node, live)
         assert view is not None
-        make: type[LiveStep] = LiveStep
+        if node.simple:
+            step = LiveStep(node, frame, path, frame.scope, view, given)
+            self.steps[path] = frame.steps[node] = step
+            self.commands.append(step)
+            return
+        make, kind = LiveStep, node.kind
         if node.for_each:
             make = Batch
         elif kind is GROUP or kind is PIPELINE:

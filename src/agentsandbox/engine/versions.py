@@ -106,7 +106,10 @@ class Versions:
                 if last.depth == len(history) and bisect(view, last.label) & 1:
                     if last.value is not UNFOLDED:
                         return last.value
-                    return scope._folded(key, history, [(0, len(history))])
+                    if last.depth > 1:
+                        return scope._folded(key, history, [(0, len(history))])
+                    last.value = fold(scope.reducers[key], key, scope.beneath(key), [last.given])
+                    return last.value
                 if len(view) > LONG and (recent := scope._recent(key, history, view)):
                     return recent.value
                 if slices := slices_seen(history, view):
