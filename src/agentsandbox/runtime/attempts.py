@@ -69,7 +69,6 @@ class Attempt(Ticket):
 
     def __getitem__(self, key: str) -> Any:
         step = self.step
-        # Every read of `self.context` comes here, and `with` takes twice as long.
         self.lock.acquire()
         try:
             value = step.scope.get(key, step.view)
@@ -91,18 +90,20 @@ class Attempt(Ticket):
         if binding.run_in in _ELSEWHERE:
             return await self._elsewhere(binding, self._step())
         context = StepContext(self) if signature.is_class else None
-        with self.lock:
-            try:
-                call = signature.prepare(
-                    binding.rendered_config(step) if binding.varies else binding.config,
-                    input_of(step) if binding.input or binding.input_path else step.input,
-                    step.get,
-                    self._step,
-                    context,
-                )
-            except MissingArgument as error:
-                remedy = "Add it to the config, or have a step before this one write it."
-                raise ConfigError(f"{error} {nearest(step, error.name, remedy)}") from None
+        self.lock.acquire()
+        try:
+            call = signature.prepare(
+                binding.rendered_config(step) if binding.varies else binding.config,
+                input_of(step) if binding.input or binding.input_path else step.input,
+                step.get,
+                self._step,
+                context,
+            )
+        except MissingArgument as error:
+            remedy = "Add it to the config, or have a step before this one write it."
+            raise ConfigError(f"{error} {nearest(step, error.name, remedy)}") from None
+        finally:
+            self.lock.release()
         if binding.run_in == "thread":
             self.thread = (AsyncThreadCall if signature.is_async else ThreadCall)(call)
             returned, failure = await self.thread

@@ -40,7 +40,7 @@ from agentsandbox.stores import Letter, Store
 if TYPE_CHECKING:
     from agentsandbox.runtime.remote import Fleet
 
-_COMMANDS_AT_A_TIME = 256
+_COMMANDS_AT_A_TIME = range(256)
 
 
 @dataclass(slots=True)
@@ -173,8 +173,9 @@ class Driver:
         commands, limits = self.machine.commands, self.limits
         if not commands and not (limits and limits.unsettled):
             return False
-        with self.recorder.lock:
-            for _ in range(_COMMANDS_AT_A_TIME):
+        self.recorder.lock.acquire()
+        try:
+            for _ in _COMMANDS_AT_A_TIME:
                 if commands:
                     step = commands.popleft()
                     if step.state is READY:
@@ -185,6 +186,8 @@ class Driver:
                     limits.settle()
                 else:
                     return False
+        finally:
+            self.recorder.lock.release()
         return True
 
     def time_out(self) -> None:
@@ -268,9 +271,9 @@ class Driver:
                 recorder.apply(Passed(step.path, clock.now(), given))
             elif type(step) is LiveStep and node.kind is MODULE:
                 self.supervisor.queue(step)
-            elif isinstance(step, Nest):
+            elif type(step) is Nest:
                 nesting.enter_or_close(self, step)
-            elif isinstance(step, Batch):
+            elif type(step) is Batch:
                 recorder.apply(controls.expand(step))
             else:
                 control = controls.route if node.kind is ROUTER else controls.set_keys

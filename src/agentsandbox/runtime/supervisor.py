@@ -115,13 +115,14 @@ class Supervisor:
             outcome = Fault.timeout(timeout)
         if attempt.told:
             attempt.told._end_text(whole=isinstance(outcome, Outcome))
-        with recorder.lock:
+        recorder.lock.acquire()
+        try:
             self._finish(attempt)
             if self.deadlines and now >= self.deadlines.soonest:
                 self.deadlines.ring_overdue(now)
             if step.state is ENDED:
                 return
-            if isinstance(outcome, Fault):
+            if not isinstance(outcome, Outcome):
                 recorder.fail(step, outcome)
                 return
             try:
@@ -130,6 +131,8 @@ class Supervisor:
                 recorder.succeed(step, outcome)
             except DataError as error:
                 recorder.fail(step, Fault.of(error))
+        finally:
+            recorder.lock.release()
 
     def stalled(self, attempt: Attempt, now: float) -> None:
         """The attempt has not given the event loop back since it woke."""
