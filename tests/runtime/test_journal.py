@@ -56,6 +56,15 @@ async def test_an_oversized_commit_breaks_only_its_own_run(clock):
     assert (await store.runs(run_id="60000"))[0].status == "interrupted"
 
 
+@pytest.mark.parametrize(("count", "most"), [(100, 100), (400, 201), (2500, 1000)])
+async def test_many_runs_take_turns_to_commit(count, most, clock):
+    pipeline = build("[{id: a, type: echo, input: '{{ n }}'}]", store := SlowStore())
+    results = await asyncio.gather(*(pipeline.run({"n": n}) for n in range(count)))
+    assert [result["a_output"] for result in results] == list(range(count))
+    assert store.most_shared == most
+    assert [info.status for info in await store.runs()] == ["succeeded"] * count
+
+
 async def test_a_long_run_of_inline_steps_is_saved_as_it_goes():
     pipeline = build("[{id: a, type: set, config: {x: 1}}]", store := MemoryStore())
     rows = await pipeline.run_each([{"n": n} for n in range(6000)], run_id="rows")

@@ -1,4 +1,5 @@
 import asyncio
+import time
 from contextlib import suppress
 from contextvars import ContextVar
 
@@ -87,6 +88,40 @@ async def test_steps_that_never_suspend_let_other_tasks_have_a_turn(clock):
 
     context = await run("[{id: a, type: busy, for_each: items}]", items=[0] * 5)
     assert context["a_output"] == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("own_thread", [True, False])
+async def test_steps_that_keep_the_loop_busy_let_threads_have_a_turn(own_thread):
+    done = []
+
+    def block():
+        for _ in range(20):
+            time.sleep(0.001)
+        done.append(True)
+
+    async def hand_over():
+        await asyncio.to_thread(block)
+
+    module("in_thread")(block if own_thread else hand_over)
+
+    @module
+    async def look():
+        until = time.perf_counter() + 0.002
+        while time.perf_counter() < until:
+            pass
+        if own_thread:
+            await asyncio.sleep(0)
+        return {"done": bool(done)}
+
+    pipeline = """
+        max_passes: 10000
+        modules:
+          - {id: start, type: look, next: [slow, again]}
+          - {id: slow, type: in_thread}
+          - {id: again, type: look, next: route}
+          - {id: route, type: router, config: {rules: [{condition: not done, target: again}]}}
+    """
+    assert (await run(pipeline))["done"]
 
 
 async def test_runs_that_start_together_share_neither_variables_nor_a_marked_task():

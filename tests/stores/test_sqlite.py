@@ -2,12 +2,13 @@ import asyncio
 import sqlite3
 import stat
 import threading
+import time
 from contextlib import closing
 
 import pytest
 
 from agentsandbox.errors import StoreError
-from agentsandbox.stores import Commit, Lease, Letter, open_store
+from agentsandbox.stores import CROWD, Commit, Lease, Letter, open_store
 from agentsandbox.stores.sqlite import database, schema
 from tests.stores.steps import commit, create, spawn
 
@@ -52,6 +53,41 @@ async def test_a_commit_suspends_only_on_a_slow_disk(store, monkeypatch):
     monkeypatch.setattr(database, "SLOW_FLUSH", 0)
     assert await commit(store, lease, b"c")
     assert turns
+
+
+@pytest.mark.parametrize("locked", [False, True])
+async def test_a_crowded_commit_lets_the_loop_go_on_and_judges_each_run(store, path, locked):
+    leases = [await create(store, str(n)) for n in range(CROWD)]
+    leases[7].epoch += 1
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        if locked:
+            other.execute("BEGIN IMMEDIATE")
+        writing = asyncio.create_task(store.commit([Commit(each, [b"a"]) for each in leases]))
+        await asyncio.sleep(0)
+        assert not writing.done()
+    assert await writing == [n != 7 for n in range(CROWD)]
+    assert [await store.read(str(n)) for n in (6, 7, 8)] == [[b"a"], [], [b"a"]]
+
+
+async def test_a_loop_that_is_never_idle_does_not_starve_the_thread(store, monkeypatch):
+    lease = await create(store)
+    monkeypatch.setattr(database, "SLOW_FLUSH", 0)
+
+    async def work():
+        for _ in range(10):
+            assert await commit(store, lease, b"a")
+        return await asyncio.gather(commit(store, lease, b"b"), store.read("run"))
+
+    working = asyncio.create_task(work())
+    for _ in range(10_000):
+        until = time.perf_counter() + 0.002
+        while time.perf_counter() < until:
+            pass
+        await asyncio.sleep(0)
+        if working.done():
+            break
+    assert working.result()[0]
+    assert await store.read("run") == [b"a"] * 10 + [b"b"]
 
 
 async def test_another_writer_is_waited_for_while_the_loop_runs(store, path, monkeypatch, caplog):

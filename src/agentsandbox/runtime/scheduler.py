@@ -21,7 +21,8 @@ from agentsandbox.runtime.stalls import STALL_SECONDS, timed_rest_of
 from agentsandbox.runtime.supervisor import Supervisor
 
 # Steps that never suspend must still let timers, other runs and the lease's renewal have a turn.
-_SLICE_SECONDS = 0.003
+# It is longer than Python's switch interval, or threads would get none; see `modules/turns.py`.
+_SLICE_SECONDS = 0.006
 # Then the store can be writing for some runs while the others go on.
 _RUNS_AT_A_TIME = 32
 _MAX_NEW_CARRIERS = 256

@@ -14,6 +14,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
+from agentsandbox.modules.turns import Turns
 from agentsandbox.observe.load import PoolLoad, pools
 
 MAX_THREADS = 1024
@@ -112,6 +113,7 @@ class _Pool:
         self._calls: SimpleQueue[ThreadCall] = SimpleQueue()
         self._lock = threading.Lock()
         self._threads = self._unfinished = 0
+        self._turns = Turns(lambda: self._unfinished)
 
     def submit(self, call: ThreadCall) -> None:
         with self._lock:
@@ -119,6 +121,7 @@ class _Pool:
                 threading.Thread(target=self._work, name="agentsandbox-step", daemon=True).start()
                 self._threads += 1
             self._unfinished += 1
+        self._turns.give(call.get_loop())
         self._calls.put(call)
 
     def load(self) -> PoolLoad:

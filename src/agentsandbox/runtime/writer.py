@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentsandbox.errors import RunBusy, StoreError
-from agentsandbox.stores import LEASE_SECONDS, Commit, Store
+from agentsandbox.stores import CROWD, LEASE_SECONDS, Commit, Store
 
 if TYPE_CHECKING:
     from agentsandbox.runtime.journal import Journal
 
 _POLL_SECONDS = 0.25
+_MOST_RUNS_IN_A_COMMIT = 1000
 RENEW_SECONDS = LEASE_SECONDS / 6
 
 
@@ -81,7 +83,11 @@ class Writer:
             self._spawn(self._write_dirty(), then=self._write_next)
 
     async def _write_dirty(self) -> None:
-        dirty, self._dirty = self._dirty, {}
+        # With many runs, one half works while the other's commit is flushed.
+        most = min(max(len(self.journals) // 2 + 1, CROWD), _MOST_RUNS_IN_A_COMMIT)
+        dirty = list(islice(self._dirty, most))
+        for journal in dirty:
+            del self._dirty[journal]
         taken = {journal: commit for journal in dirty if (commit := journal.take())}
         if taken:
             await self._write(list(taken), list(taken.values()))

@@ -1,6 +1,7 @@
 """Where runs are kept: one interface, over memory, SQLite, PostgreSQL and Redis."""
 
 from agentsandbox.stores.base import (
+    CROWD,
     FINISHED,
     LEASE_SECONDS,
     Commit,
@@ -15,6 +16,7 @@ from agentsandbox.stores.memory import MemoryStore
 from agentsandbox.stores.opening import open_store
 
 __all__ = [
+    "CROWD",
     "FINISHED",
     "LEASE_SECONDS",
     "Commit",

@@ -200,3 +200,6 @@ class Store(Protocol):
 
 LEASE_SECONDS: Final = 30.0
 """How long a lease holds without being renewed."""
+
+CROWD: Final = 128
+"""From this many runs in a commit, working beside its flush repays the cost of arranging that."""

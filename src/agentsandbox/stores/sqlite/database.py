@@ -5,14 +5,15 @@ import logging
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
 
 from agentsandbox.errors import StoreError
+from agentsandbox.modules.turns import Turns
 from agentsandbox.stores import formats
 from agentsandbox.stores.sqlite import schema
 
@@ -22,6 +23,8 @@ SLOW_FLUSH = 0.002
 """Seconds. While flushes take longer than this on average, writes go through a thread."""
 LONG_WAIT = 5.0
 """Seconds of waiting for another process's lock before it is logged."""
+HEAD_START = 0.01
+"""The most seconds that the event loop waits for a write in the thread to reach its flush."""
 
 _log = logging.getLogger("agentsandbox.store")
 
@@ -39,6 +42,9 @@ class Database:
         self._disconnect: Callable[[], object] = lambda: None
         self._thread = _own_thread()
         self._flush_seconds = 0.0
+        self._flushing = threading.Event()
+        self._awaited: set[Future[Any]] = set()
+        self._turns = Turns(self._awaited.__len__)
 
     def is_absent(self) -> bool:
         try:
@@ -65,27 +71,35 @@ class Database:
             self._lock.release()
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await self._call(work, slow=False)
+        return await self._call(work, self._here)
 
-    async def write(self, work: Callable[[sqlite3.Connection], T], large: bool = False) -> T:
-        return await self._call(work, slow=large or self._flush_seconds > SLOW_FLUSH)
+    async def write(
+        self, work: Callable[[sqlite3.Connection], T], large: bool = False, crowded: bool = False
+    ) -> T:
+        """A `crowded` one is for so many runs that others are likely to have work to do."""
+        if large:
+            return await self._call(work, self._in_thread)
+        slow = crowded or self._flush_seconds > SLOW_FLUSH
+        return await self._call(work, self._with_head_start if slow else self._here)
 
     @contextmanager
-    def transaction(self, db: sqlite3.Connection) -> Iterator[None]:
+    def transaction(self, db: sqlite3.Connection, crowded: bool = False) -> Iterator[None]:
+        """The time of a `crowded` flush says little about the disk, so it is not noted."""
         changes = db.total_changes
         try:
             db.execute("BEGIN IMMEDIATE")
             yield
+            self._flushing.set()
             start = perf_counter()
             db.execute("COMMIT")
         except BaseException:
             db.rollback()
             raise
-        if db.total_changes != changes:
+        if db.total_changes != changes and not crowded:
             self._note_flush(perf_counter() - start)
 
     async def close(self) -> None:
-        await self._run(self._close, slow=self._flush_seconds > SLOW_FLUSH)
+        await (self._in_thread if self._flush_seconds > SLOW_FLUSH else self._here)(self._close)
 
     def _close(self) -> None:
         with self._lock:
@@ -98,12 +112,16 @@ class Database:
         # Capped, so that one hiccup does not pass for a slow disk.
         self._flush_seconds += ((seconds if seconds < 0.01 else 0.01) - self._flush_seconds) / 8
 
-    async def _call(self, work: Callable[[sqlite3.Connection], T], slow: bool) -> T:
+    async def _call(
+        self,
+        work: Callable[[sqlite3.Connection], T],
+        way: Callable[[Callable[[], T]], Awaitable[T]],
+    ) -> T:
         # SQLite's own busy handler also polls, but it would block and could not be cancelled.
         waited, logged = 0.0, False
         while True:
             try:
-                result = await self._run(lambda: self._connected(work), slow)
+                result = await way(lambda: self._connected(work))
                 break
             except (sqlite3.Error, OSError) as error:
                 if not _is_busy(error):
@@ -118,13 +136,38 @@ class Database:
             _log.warning("The store %s is back.", self._url)
         return result
 
-    async def _run(self, work: Callable[[], T], slow: bool) -> T:
-        if slow or not self._lock.acquire(False):
-            return await asyncio.wrap_future(self._thread.submit(work))
+    async def _here(self, work: Callable[[], T]) -> T:
+        if not self._lock.acquire(False):
+            return await self._in_thread(work)
         try:
             return work()
         finally:
             self._lock.release()
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await self._result(self._thread.submit(work))
+
+    async def _with_head_start(self, work: Callable[[], T]) -> T:
+        """The event loop goes on beside the flush, but not beside the statements before it.
+
+        Each of those gives up the GIL, and would be slow to get it back from a busy loop.
+        """
+        if self._db is None or not self._lock.acquire(False):
+            return await self._in_thread(work)
+        self._flushing.clear()
+        self._lock.release()
+        future = self._thread.submit(work)
+        future.add_done_callback(lambda _: self._flushing.set())
+        self._flushing.wait(HEAD_START)
+        return await self._result(future)
+
+    async def _result(self, future: Future[T]) -> T:
+        self._awaited.add(future)
+        self._turns.give(asyncio.get_running_loop())
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            self._awaited.discard(future)
 
     def _connected(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:

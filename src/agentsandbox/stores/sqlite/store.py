@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
-from agentsandbox.stores.base import Commit, Lease, Letter
+from agentsandbox.stores.base import CROWD, Commit, Lease, Letter
 from agentsandbox.stores.formats import unpack
 from agentsandbox.stores.leasing import Holder, advance
 from agentsandbox.stores.sql import SqlStore
@@ -43,15 +43,16 @@ class SqliteStore(SqlStore):
     async def commit(self, commits: Sequence[Commit]) -> list[bool]:
         if not commits:
             return []
+        crowded = len(commits) >= CROWD
 
         def work(db: Connection) -> list[bool]:
-            with self._database.transaction(db):
+            with self._database.transaction(db, crowded):
                 keys = writes.commit(db, commits, self.lease_seconds)
             # Here, so that the leases are right even if the caller has been cancelled.
             return advance(commits, keys)
 
         size = sum([len(record) for commit in commits for record in commit.records])
-        return await self._database.write(work, large=size >= _LARGE)
+        return await self._database.write(work, size >= _LARGE, crowded)
 
     async def _take(self, run_id: str, dead_owner: str) -> Lease | Holder | None:
         if self._database.is_absent():
