@@ -11,7 +11,7 @@ from agentsandbox import Orchestrator, RunWaiting
 from agentsandbox.stores.pools import CONNECTIONS, YOUTH_SECONDS
 
 STEPS = str(Path(__file__).with_name("pipelines") / "growing.py")
-WAYS = ("reducer", "edit", "whole list")
+WAYS = ("reducer", "edit", "whole list", "one text")
 MOST_FOR_TURNS = 1_000_000
 MOST_FOR_A_LARGE_VALUE = 1_300_000
 QUESTION = {"id": "ask", "type": "human", "config": {"ask": "Go on?", "fields": {"go": "bool"}}}
@@ -41,7 +41,7 @@ async def converse(url: str, way: str) -> int:
     nodes = loop({"type": "turn", "config": {"way": way}}, 500)
     reducers = {"chat": "append"} if way == "reducer" else {}
     context = await _run_and_reread(url, pipeline(*nodes, max_passes=500, reducers=reducers))
-    return len(context["chat"])
+    return len(context["chat"].splitlines() if way == "one text" else context["chat"])
 
 
 async def carry_a_large_value(url: str) -> int:

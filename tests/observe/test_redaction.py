@@ -172,6 +172,15 @@ def test_thousands_of_secrets_are_all_masked_without_a_search_for_each():
     assert mask("token/1 token/2999, token%2F1500 token/") == "*** ***, *** token/"
 
 
+@pytest.mark.parametrize("number", [1, 2999])
+def test_a_text_may_be_cut_anywhere_but_inside_a_secret(number):
+    for n in (1, *range(1000, 3000)):
+        remember_secret(f"token/{n}")
+    text = f"<< token/{number} >>"
+    refused = [at for at in range(len(text)) if not redaction.cuts_no_secret(text, at)]
+    assert refused == list(range(4, len(text) - 3))
+
+
 OWN = """\
 from pydantic import BaseModel, SecretStr
 from agentsandbox import module

@@ -129,6 +129,35 @@ async def test_a_run_needs_its_secret_to_go_on_but_not_to_be_cancelled(monkeypat
     assert (await flow.runs.cancel("r")).context == {"t": "***"}
 
 
+@pytest.mark.parametrize("edits", [False, True])
+async def test_a_secret_in_a_growing_text_is_stored_by_name(edits, monkeypatch):
+    @module
+    class Grow(BaseModule):
+        async def execute(self):
+            text = self.context["text"] + self.config["more"]
+            self.context.update({"text": text} if edits else {})
+            return None if edits else {"text": text}
+
+    start = "." * 300
+    flow = build(
+        f"""
+        - {{id: a, type: Grow, config: {{more: "{{{{ secrets.TOKEN }}}} hun"}}, next: b}}
+        - {{id: b, type: Grow, config: {{more: "{{{{ secrets.TOKEN[3:] }}}}"}}, next: c}}
+        - {{id: c, type: Grow, config: {{more: " end"}}, next: h}}
+        - {ASK}
+        """,
+        STORE,
+    )
+    with pytest.raises(RunWaiting):
+        await flow.run({"text": start}, run_id="r")
+    stored = b"".join(await flow.runs.store.read("r"))
+    assert b"ter2" not in stored and stored.count(start.encode()) == 2
+    monkeypatch.setenv("TOKEN", "rotated")
+    context = (await (await flow.runs.resume("r")).wait()).context
+    assert context["text"] == f"{start}rotated rotated end"
+    await flow.close()
+
+
 def test_every_kind_of_value_is_the_same_after_sealing():
     redaction.remember_secret(SECRET, "TOKEN", ".")
     for value in EVERY_KIND:

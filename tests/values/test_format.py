@@ -123,6 +123,7 @@ def test_the_wrapper_of_a_deep_value_still_opens():
         ({"a": 1, "b": 2}, [1, ["c"], [[0, 3]], ["a"], ["c", "b"]], {"c": 3, "b": 2}),
         ([1, 2, 3], [2, [0, 1, []], [0, [0, 9]], [2, 2, [4]]], [9, 3, 4]),
         (Pair(1, 2), [3, [1, ["left"], [[0, 5]], [], None]], Pair(5, 2)),
+        ("ab", [4, "c"], "abc"),
     ],
 )
 def test_the_shapes_of_patches_never_change(old, change, new):

@@ -24,7 +24,7 @@ lists = st.lists(st.sampled_from([0, 1, 2, True, [0], [0, 1]]), max_size=12)
 
 def check(old, new):
     before = repr(old)
-    change = diff(old, new)
+    change = diff(old, new, lambda text, at: True)
     assert (change == []) == same(old, new)
     assert repr(patch(old, change)) == repr(new)
     assert repr(patch(decode(encode(old)), decode(encode(change)))) == repr(new)
@@ -80,6 +80,15 @@ def test_lists_with_parts_in_common_are_patched_exactly(head, dropped, kept, add
 )
 def test_a_small_edit_to_a_long_list_costs_little(edit, wrap):
     assert len(encode(check(wrap(CHAT), snapshot(wrap(edit(CHAT)))))) < 150
+
+
+@pytest.mark.parametrize("wrap", [str, Box, lambda text: [*CHAT, {"text": text}]])
+@pytest.mark.parametrize("end", ["more", "日本", "\udc00"])
+def test_a_long_text_that_grows_costs_what_is_added(wrap, end):
+    text = "word " * 1000 + "\ud83d"
+    assert len(encode(check(wrap(text), wrap(text + end)))) < 60
+    for other in (end + text, text[:-1], text[:-1] + end, text):
+        check(wrap(text), wrap(other))
 
 
 def test_a_patched_value_shares_what_was_not_touched():

@@ -203,6 +203,14 @@ def without_secrets(data: Any) -> Any:
     return _in_data(data, None) if _spellings else data
 
 
+def cuts_no_secret(text: str, at: int) -> bool:
+    """Whether each secret in the text is whole on one side of a position, to be found there."""
+    spellings = [each.text for each in _spellings]
+    if _by_ending:
+        spellings += _found_by_ending(text, at)
+    return all(text.find(it, max(at - len(it) + 1, 0), at + len(it) - 1) < 0 for it in spellings)
+
+
 def mask_record(record: logging.LogRecord) -> bool:
     """A logging filter."""
     if _spellings or personal():
@@ -235,8 +243,8 @@ def _spellings_in(text: str) -> list[str]:
     return present
 
 
-def _found_by_ending(text: str) -> Iterator[str]:
-    for end in range(_SHORTEST, len(text) + 1):
+def _found_by_ending(text: str, first_end: int = 0) -> Iterator[str]:
+    for end in range(max(first_end, _SHORTEST), len(text) + 1):
         for spelling in _by_ending.get(text[end - _SHORTEST : end], ()):
             if text.endswith(spelling, 0, end):
                 yield spelling

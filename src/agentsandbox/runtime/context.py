@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from agentsandbox.engine.events import ASSIGN, DELETE, PATCH, Edit
 from agentsandbox.errors import DataError
+from agentsandbox.observe.redaction import cuts_no_secret
 from agentsandbox.values import NEW, SCALARS, diff, same, snapshot
 
 NEXT_TARGET = "_next_target"
@@ -113,7 +114,7 @@ class StepContext(MutableMapping[str, Any]):
             elif old is _ABSENT:
                 edits.append((key, ASSIGN, snapshot(new, f'self.context["{key}"]', NEW)))
             elif not same(old, new) and (
-                change := diff(old, snapshot(new, f'self.context["{key}"]', NEW))
+                change := diff(old, snapshot(new, f'self.context["{key}"]', NEW), cuts_no_secret)
             ):
                 edits.append((key, PATCH, change))
         return edits, read, None if target is _ABSENT else target

@@ -6,10 +6,9 @@ from typing import Any
 from agentsandbox.engine.events import Succeeded
 from agentsandbox.engine.outcomes import replaced
 from agentsandbox.engine.steps import LiveStep
+from agentsandbox.observe.redaction import cuts_no_secret
 from agentsandbox.values import SCALARS, Patch, diff
-from agentsandbox.values.patches import REPLACE
-
-_LONG_TEXT = 256
+from agentsandbox.values.patches import LONG_TEXT, REPLACE
 
 
 def for_journal(step: LiveStep, event: Succeeded) -> Succeeded:
@@ -33,10 +32,10 @@ def for_journal(step: LiveStep, event: Succeeded) -> Succeeded:
 
 def _patch(step: LiveStep, field: str | None, new: Any) -> Patch | None:
     cls = type(new)
-    if cls in SCALARS and (cls not in (str, bytes) or len(new) < _LONG_TEXT):
+    if cls in SCALARS and (cls not in (str, bytes) or len(new) < LONG_TEXT):
         return None
     old = replaced(step, field)
     if type(old) is not cls:
         return None
-    change = diff(old, new)
+    change = diff(old, new, cuts_no_secret)
     return None if change and change[0] == REPLACE else change

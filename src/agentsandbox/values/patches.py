@@ -7,8 +7,13 @@ A patch is a plain list in one of these shapes, which are a stored format:
     [DICT, keys, patches, deleted, order]       order is None unless keys moved
     [LIST, edit, ...]                           in turn: [index, patch] or [start, stop, items]
     [OBJECT, patch]                             a patch to the parts of a dataclass or a model
+    [TEXT, end]                                 what is added at the end of a text
+
+A text is patched only at its end. A secret in it is stored by name, and may come back with another
+length, so a position would not do.
 """
 
+from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
 from agentsandbox.errors import DataError
@@ -17,11 +22,17 @@ from agentsandbox.values.equality import common_prefix, same
 from agentsandbox.values.registry import kind_of
 
 Patch: TypeAlias = list[Any]
+MayCut: TypeAlias = Callable[[str, int], bool]
+"""Whether a text may be stored in two pieces, which meet at this position."""
 
 REPLACE: Final = 0
 DICT: Final = 1
 LIST: Final = 2
 OBJECT: Final = 3
+TEXT: Final = 4
+
+LONG_TEXT: Final = 256
+"""A shorter text is replaced whole."""
 
 # A patch nests twice as deep as its value, so below this many levels values are replaced whole.
 _MAX_DESCENT = 32
@@ -30,9 +41,9 @@ _WINDOW_TRIES = 8
 _SIMPLE_KEYS = frozenset({str, int})
 
 
-def diff(old: Any, new: Any) -> Patch:
+def diff(old: Any, new: Any, may_cut: MayCut = lambda text, at: False) -> Patch:
     """The patch that turns `old` into `new`; empty if they are `same`. It shares parts of `new`."""
-    return _diff(old, new, _MAX_DESCENT)
+    return _diff(old, new, _MAX_DESCENT, may_cut)
 
 
 def patch(old: Any, change: Patch) -> Any:
@@ -46,6 +57,8 @@ def patch(old: Any, change: Patch) -> Any:
         return _patch_dict(old, *change[1:])
     if shape == LIST and type(old) is list:
         return _patch_list(old, change[1:])
+    if shape == TEXT and type(old) is str:
+        return old + change[1]
     if shape == OBJECT and (kind := kind_of(type(old))) and not kind.pack:
         return kind.join(type(old), patch(kind.split(old), change[1]))
     raise DataError(f"A change does not fit the {type(old).__qualname__} that it is applied to.")
@@ -68,18 +81,21 @@ def touched(old: Any, change: Patch) -> list[tuple[Any, ...]]:
     ] + [(key,) for key in deleted]
 
 
-def _diff(old: Any, new: Any, room: int) -> Patch:
+def _diff(old: Any, new: Any, room: int, may_cut: MayCut) -> Patch:
     if old is new:
         return []
     cls = type(old)
     if cls is type(new) and room:
         if cls is list:
-            return _diff_lists(old, new, room - 1)
+            return _diff_lists(old, new, room - 1, may_cut)
         if cls is dict:
             if _keys_line_up(old, new):
-                return _diff_dicts(old, new, room - 1)
-        elif cls is not str and (kind := kind_of(cls)) and kind.reached_by:
-            inner = _diff(kind.split(old), kind.split(new), room - 1)
+                return _diff_dicts(old, new, room - 1, may_cut)
+        elif cls is str:
+            if LONG_TEXT <= len(old) < len(new) and new.startswith(old) and may_cut(new, len(old)):
+                return [TEXT, new[len(old) :]]
+        elif (kind := kind_of(cls)) and kind.reached_by:
+            inner = _diff(kind.split(old), kind.split(new), room - 1, may_cut)
             return [OBJECT, inner] if inner else []
     return [] if same(old, new) else [REPLACE, new]
 
@@ -92,13 +108,13 @@ def _keys_line_up(old: dict[Any, Any], new: dict[Any, Any]) -> bool:
     return all(key in stored and same(key, stored[key]) for key in (*old, *new))
 
 
-def _diff_dicts(old: dict[Any, Any], new: dict[Any, Any], room: int) -> Patch:
+def _diff_dicts(old: dict[Any, Any], new: dict[Any, Any], room: int, may_cut: MayCut) -> Patch:
     keys, patches, added = [], [], []
     for key, item in new.items():
         if key not in old:
             added.append(key)
             inner = [REPLACE, item]
-        elif old[key] is item or not (inner := _diff(old[key], item, room)):
+        elif old[key] is item or not (inner := _diff(old[key], item, room, may_cut)):
             continue
         keys.append(key)
         patches.append(inner)
@@ -125,7 +141,7 @@ def _patch_dict(
     return new if order is None else {key: new[key] for key in order if key in new} | new
 
 
-def _diff_lists(old: list[Any], new: list[Any], room: int) -> Patch:
+def _diff_lists(old: list[Any], new: list[Any], room: int, may_cut: MayCut) -> Patch:
     head = common_prefix(old, new)
     if head == len(old) or head == len(new):
         return [] if len(old) == len(new) else [LIST, [head, len(old), new[head:]]]
@@ -138,7 +154,7 @@ def _diff_lists(old: list[Any], new: list[Any], room: int) -> Patch:
     edits: list[list[Any]] = [
         [index, inner]
         for index, (before, after) in enumerate(zip(old, new, strict=False), head)
-        if (inner := _diff(before, after, room))
+        if (inner := _diff(before, after, room, may_cut))
     ]
     paired = min(len(old), len(new))
     if len(edits) > max(1, paired // 2) and all(inner[0] == REPLACE for _, inner in edits):

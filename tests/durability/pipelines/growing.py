@@ -12,6 +12,8 @@ class Turn(BaseModule):
         if self.config["way"] == "edit":
             self.context["chat"].append(message)
             return {"n": n}
+        if self.config["way"] == "one text":
+            return {"n": n, "chat": (self.context["chat"] or "") + message["text"] + "\n"}
         earlier = self.context["chat"] if self.config["way"] == "whole list" else []
         return {"n": n, "chat": [*earlier, message]}
 

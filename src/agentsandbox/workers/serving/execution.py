@@ -16,7 +16,7 @@ from agentsandbox.modules.signatures import MissingArgument, Signature, signatur
 from agentsandbox.modules.step import Step, Trace
 from agentsandbox.modules.waits import Wait
 from agentsandbox.observe import tracing
-from agentsandbox.observe.redaction import current_era, masked
+from agentsandbox.observe.redaction import current_era, cuts_no_secret, masked
 from agentsandbox.runtime.agents.viewing import with_supplied
 from agentsandbox.runtime.attempts import Outcome
 from agentsandbox.runtime.calling import make_call
@@ -154,7 +154,7 @@ def _for_any_scheduler(edit: Edit, values: Values) -> Edit:
     key, how, change = edit
     if how != PATCH or (old := carried(before := values.get(key))) is before:
         return edit
-    return key, how, diff(old, carried(patch(before, change)))
+    return key, how, diff(old, carried(patch(before, change)), cuts_no_secret)
 
 
 def _packed(job: Job, ending: Outcome | Fault) -> bytes:
