@@ -90,6 +90,16 @@ async def test_a_loop_that_is_never_idle_does_not_starve_the_thread(store, monke
     assert await store.read("run") == [b"a"] * 10 + [b"b"]
 
 
+@pytest.mark.parametrize("slow_from", [0, 60])
+async def test_values_remembered_together_share_a_commit(store, monkeypatch, slow_from):
+    monkeypatch.setattr(database, "SLOW_FLUSH", slow_from)
+    statements, keys = [], [str(n) for n in range(50)]
+    await store._database.read(lambda db: db.set_trace_callback(statements.append))
+    await asyncio.gather(*(store.remember(key, key.encode(), 60) for key in keys))
+    assert statements.count("COMMIT") == 1
+    assert [await store.recall(key) for key in keys] == [key.encode() for key in keys]
+
+
 async def test_another_writer_is_waited_for_while_the_loop_runs(store, path, monkeypatch, caplog):
     monkeypatch.setattr(database, "LONG_WAIT", 0)
     lease = await create(store)

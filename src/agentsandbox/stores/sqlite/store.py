@@ -1,5 +1,6 @@
 """The store's methods, on SQLite."""
 
+import asyncio
 import json
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -30,6 +31,7 @@ class SqliteStore(SqlStore):
     def __init__(self, path: Path) -> None:
         self.url = f"sqlite:///{path}"
         self._database = Database(path, self.url)
+        self._memos: dict[object, tuple[str, bytes, float]] = {}
 
     def append_now(self, lease: Lease, record: bytes) -> bool:
         """One statement, which is its own transaction."""
@@ -100,7 +102,21 @@ class SqliteStore(SqlStore):
         return [Letter(*row) for row in rows]
 
     async def remember(self, key: str, data: bytes, seconds: float) -> None:
-        await self._change(lambda db: writes.remember(db, key, data, seconds))
+        """Calls that are made together share a flush: the first to write does so for all."""
+
+        def work(db: Connection) -> None:
+            if memos := self._memos.copy():
+                with self._database.transaction(db):
+                    writes.remember(db, memos.values())
+                for call in memos:
+                    self._memos.pop(call, None)
+
+        self._memos[work] = key, data, seconds
+        try:
+            await asyncio.sleep(0)
+            await self._database.write(work)
+        finally:
+            self._memos.pop(work, None)
 
     async def _put(self, key: str, data: bytes | None, version: int) -> bool:
         return await self._change(lambda db: writes.put(db, key, data, version))

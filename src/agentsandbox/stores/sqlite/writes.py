@@ -1,7 +1,7 @@
 """The changes to the database. Each function runs inside a transaction."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from sqlite3 import Connection
 
 from agentsandbox.stores import owners
@@ -119,10 +119,11 @@ def post(db: Connection, letter: Letter) -> bool:
     return posted.rowcount > 0
 
 
-def remember(db: Connection, key: str, data: bytes, seconds: float) -> None:
+def remember(db: Connection, memos: Iterable[tuple[str, bytes, float]]) -> None:
     now = time.time()
     db.execute("DELETE FROM memos WHERE expires_at <= ?", (now,))
-    db.execute("REPLACE INTO memos VALUES (?, ?, ?)", (key, now + seconds, data))
+    rows = [(key, now + seconds, data) for key, data, seconds in memos]
+    db.executemany("REPLACE INTO memos VALUES (?, ?, ?)", rows)
 
 
 def put(db: Connection, key: str, data: bytes | None, version: int) -> bool:
