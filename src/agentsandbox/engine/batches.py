@@ -28,6 +28,7 @@ class Batch(LiveStep):
         "proven",
         "resting",
         "results",
+        "streaks",
         "winners",
     )
 
@@ -44,6 +45,8 @@ class Batch(LiveStep):
         """One entry for each item opened so far."""
         self.live: dict[int, LiveStep] = {}
         self.failures: dict[int, Failure] = {}
+        self.streaks: dict[int, int] = {}
+        """For each end of a stretch of items that have failed, its other end."""
         self.abandoned: set[int] = set()
         """The items that were stopped before they ended."""
         self.given: dict[str, dict[int, Write]] = {}
@@ -112,9 +115,6 @@ class Batch(LiveStep):
     def note_failure(self, index: int, failure: Failure) -> None:
         self.failures[index] = failure
         if limit := self.node.policy.max_failures:
-            first = last = index
-            while first - 1 in self.failures and last - first < limit:
-                first -= 1
-            while last + 1 in self.failures and last - first < limit:
-                last += 1
+            first, last = self.streaks.pop(index - 1, index), self.streaks.pop(index + 1, index)
+            self.streaks[first], self.streaks[last] = last, first
             self.closed = self.closed or last - first + 1 >= limit

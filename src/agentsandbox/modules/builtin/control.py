@@ -63,13 +63,14 @@ def compile_rules(
             default = listed_targets(rule["default"])
 
     def choose(names: T) -> list[str]:
-        chosen = None
+        chosen: list[str] | None = None
         for holds, targets in rules:
             if holds(names):
                 if first:
                     return targets
-                chosen = list(dict.fromkeys([*(chosen or ()), *targets]))
-        return default if chosen is None else chosen
+                chosen = chosen or []
+                chosen += targets
+        return default if chosen is None else list(dict.fromkeys(chosen))
 
     return choose
 
