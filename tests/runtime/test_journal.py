@@ -65,6 +65,13 @@ async def test_many_runs_take_turns_to_commit(count, most, clock):
     assert [info.status for info in await store.runs()] == ["succeeded"] * count
 
 
+async def test_many_runs_that_are_cancelled_together_are_all_let_go_with_the_first(clock):
+    pipeline = build("[{id: a, type: nap, config: {seconds: 60}}]", store := SlowStore())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(asyncio.gather(*(pipeline.run() for _ in range(600))), 5)
+    assert [info.status for info in await store.runs()] == ["interrupted"] * 600
+
+
 async def test_a_long_run_of_inline_steps_is_saved_as_it_goes():
     pipeline = build("[{id: a, type: set, config: {x: 1}}]", store := MemoryStore())
     rows = await pipeline.run_each([{"n": n} for n in range(6000)], run_id="rows")

@@ -2,12 +2,14 @@ import asyncio
 import time
 from contextlib import suppress
 from contextvars import ContextVar
+from unittest.mock import Mock
 
 import pytest
 
 from agentsandbox import (
     module,
 )
+from agentsandbox.modules import turns
 from tests.runtime.kit import build, run
 
 VARIABLE = ContextVar("variable")
@@ -91,8 +93,9 @@ async def test_steps_that_never_suspend_let_other_tasks_have_a_turn(clock):
 
 
 @pytest.mark.parametrize("own_thread", [True, False])
-async def test_steps_that_keep_the_loop_busy_let_threads_have_a_turn(own_thread):
-    done = []
+async def test_steps_that_keep_the_loop_busy_let_threads_have_a_turn(own_thread, monkeypatch):
+    done, noted = [], Mock(wraps=time)
+    monkeypatch.setattr(turns, "time", noted)
 
     def block():
         for _ in range(20):
@@ -122,6 +125,7 @@ async def test_steps_that_keep_the_loop_busy_let_threads_have_a_turn(own_thread)
           - {id: route, type: router, config: {rules: [{condition: not done, target: again}]}}
     """
     assert (await run(pipeline))["done"]
+    assert noted.sleep.called == own_thread
 
 
 async def test_runs_that_start_together_share_neither_variables_nor_a_marked_task():

@@ -146,6 +146,30 @@ async def test_a_file_size_limit_loses_nothing_committed(store):
     assert len(await store.read("run")) == int(size) > 0
 
 
+async def test_a_forked_child_has_a_connection_and_a_thread_of_its_own(store):
+    body = """
+        import os, signal, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        async def crowd(name):
+            commits = [Commit(Lease(f"{name}{n}"), [b"a"], ("n", "f")) for n in range(CROWD)]
+            assert all(await store.commit(commits))
+        await crowd("first")
+        await crowd("second")
+        closed, told = os.pipe()
+        if not (child := os.fork()):
+            signal.alarm(30)
+            asyncio.run(crowd("third"))
+            os.read(closed, 1)
+            asyncio.run(crowd("fourth"))
+            os._exit(0)
+        await store.close()
+        os.write(told, b".")
+        print(os.waitpid(child, 0)[1])
+    """
+    assert spawn(store.url, body).communicate()[0] == "0\n"
+    assert len(await store.runs()) == 4 * CROWD
+
+
 async def test_storage_is_close_to_the_size_of_the_records(store, tmp_path):
     lease = await create(store)
     for _ in range(500):

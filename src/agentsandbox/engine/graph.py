@@ -179,8 +179,8 @@ class Graph:
     def __post_init__(self) -> None:
         self.entries = [edge for edge, _ in self.entering]
         first = self.entering[0][1] if self.entering else None
-        simple = first and first.view is not None and not first.contends
-        self.head = first if simple and all(to is first for _, to in self.entering) else None
+        free = first and first.view is not None and not first.contends
+        self.head = first if free and all(to is first for _, to in self.entering) else None
         self.line = self.final if self.nodes[-1].depth == len(self.nodes) - 1 else None
 
     @property

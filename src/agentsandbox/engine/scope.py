@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -167,7 +166,7 @@ class Scope(Versions):
     def _change(self, key: str, history: History, view: View) -> Write:
         last = history[-1]
         reduced = key in self.reducers
-        if last.depth == len(history) and bisect(view, last.label) & 1:
+        if last.depth == len(history) and sees(view, last.label):
             if not reduced and (last.depth == 1 or last.parts is None):
                 return last
             if last.depth == 1:
@@ -194,7 +193,8 @@ class Scope(Versions):
     def _written(self, view: View) -> Collection[str]:
         """This frame's keys that the view sees, in an order that timing cannot change."""
         if self.graph and view is self.graph.line:
-            return self.histories
+            # It sees them all, and they came in that order.
+            return self.histories.keys()
         places = {}
         for key, history in self.histories.items():
             first = history[0]

@@ -40,7 +40,7 @@ from agentsandbox.stores import Letter, Store
 if TYPE_CHECKING:
     from agentsandbox.runtime.remote import Fleet
 
-_COMMANDS_AT_A_TIME = range(256)
+_BATCH_OF_COMMANDS = range(256)
 
 
 @dataclass(slots=True)
@@ -175,7 +175,7 @@ class Driver:
             return False
         self.recorder.lock.acquire()
         try:
-            for _ in _COMMANDS_AT_A_TIME:
+            for _ in _BATCH_OF_COMMANDS:
                 if commands:
                     step = commands.popleft()
                     if step.state is READY:

@@ -96,6 +96,8 @@ class Journal:
             self.releasing, self.next.release, self.next.wake_at = True, status, wake_at
             self.next.seen = self.letters_seen
             self._last = self._ask_for_commit()
+            if status in ("interrupted", "running"):
+                self._writer.hurried = True
         try:
             await self._wait_for(self._last)
         except StoreError:

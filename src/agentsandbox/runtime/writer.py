@@ -27,6 +27,8 @@ class Writer:
         self.store, self.loop = store, loop
         self.journals: dict[Journal, None] = {}
         self.busy = False
+        self.hurried = False
+        """Whether the next commit must take all runs, since the loop may end with the first."""
         self._dirty: dict[Journal, None] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._renewed = loop.time()
@@ -85,7 +87,7 @@ class Writer:
     async def _write_dirty(self) -> None:
         # With many runs, one half works while the other's commit is flushed.
         most = min(max(len(self.journals) // 2 + 1, CROWD), _MOST_RUNS_IN_A_COMMIT)
-        dirty = list(islice(self._dirty, most))
+        dirty, self.hurried = list(islice(self._dirty, None if self.hurried else most)), False
         for journal in dirty:
             del self._dirty[journal]
         taken = {journal: commit for journal in dirty if (commit := journal.take())}

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sqlite3
 import threading
 import weakref
@@ -45,6 +46,7 @@ class Database:
         self._flushing = threading.Event()
         self._awaited: set[Future[Any]] = set()
         self._turns = Turns(self._awaited.__len__)
+        _databases.add(self)
 
     def is_absent(self) -> bool:
         try:
@@ -152,10 +154,11 @@ class Database:
 
         Each of those gives up the GIL, and would be slow to get it back from a busy loop.
         """
+        # Waiting for a connection, or for another's flush, would hold the loop up for nothing.
         if self._db is None or not self._lock.acquire(False):
             return await self._in_thread(work)
-        self._flushing.clear()
         self._lock.release()
+        self._flushing.clear()
         future = self._thread.submit(work)
         future.add_done_callback(lambda _: self._flushing.set())
         self._flushing.wait(HEAD_START)
@@ -192,6 +195,19 @@ class Database:
         else:
             remedy = "Check that the path is a file, and that you may write to it and its folder."
         return StoreError(f"The store {self._url} cannot be used ({error}). {remedy}")
+
+
+_databases = weakref.WeakSet[Database]()
+
+
+def _close_all() -> None:
+    """A forked child may not use its parent's connection, and has none of its threads."""
+    for database in list(_databases):
+        database._close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_all)
 
 
 def _is_busy(error: Exception) -> bool:

@@ -54,7 +54,7 @@ class SqliteStore(SqlStore):
             return advance(commits, keys)
 
         size = sum([len(record) for commit in commits for record in commit.records])
-        return await self._database.write(work, size >= _LARGE, crowded)
+        return await self._database.write(work, large=size >= _LARGE, crowded=crowded)
 
     async def _take(self, run_id: str, dead_owner: str) -> Lease | Holder | None:
         if self._database.is_absent():
