@@ -107,6 +107,11 @@ class Entered(Event):
     context: dict[str, Any] | None = None
     apart: bool = False
     """Whether it sees only `context`, and nothing of the context around it."""
+    borrowed: Sequence[Sequence[Sequence[str]]] = ()
+    """Values that are left out since the step can see them: the place of each, and its source.
+
+    A place begins with "input" or "context", and a source with a key of the context around it.
+    """
 
 
 @dataclass(slots=True)

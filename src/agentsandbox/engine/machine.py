@@ -108,10 +108,10 @@ class Machine(Flow):
             self.abandon(step)
 
     def _succeeded(self, step: LiveStep, event: Succeeded) -> None:
-        if type(step) is Nest:
-            return self.close(step, (event.result,))
-        node = step.node
         result = outcomes.restored(step, event) if event.patches else event.result
+        if type(step) is Nest:
+            return self.close(step, (result,))
+        node = step.node
         writes: outcomes.Writes = {}
         if event.edits:
             author = Author(step.path, node, result, event.read, False)
@@ -166,6 +166,8 @@ class Machine(Flow):
 
     def _entered(self, step: Nest, event: Entered) -> None:
         graph, reducers = step.node.body, step.scope.reducers
+        if event.borrowed:
+            event = outcomes.repaid(step, event)
         if event.plan is not None:
             step.plan = self.plans[event.plan]
             around = {} if step.node.is_agent or event.apart else reducers

@@ -1,13 +1,14 @@
 """Works out what a step that has ended writes to the context."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from agentsandbox.engine.batches import Batch
-from agentsandbox.engine.events import ASSIGN, PATCH, Edit, Succeeded
+from agentsandbox.engine.events import ASSIGN, PATCH, Edit, Entered, Succeeded
 from agentsandbox.engine.failures import Failure
-from agentsandbox.engine.graph import SET
+from agentsandbox.engine.graph import MODULE, SET
 from agentsandbox.engine.reducers import (
     builds_on,
     cannot_remove,
@@ -44,7 +45,14 @@ def visible(step: LiveStep, key: str) -> Any:
 def replaced(step: LiveStep, field: str | None) -> Any:
     """The value that a field of the step's result, or the whole of it, is written over."""
     key, *path = (field,) if field is not None else step.node.destination or [step.node.output_key]
-    return MISSING if key in step.scope.reducers else value_at(visible(step, key), tuple(path))
+    # A module gives a reducer key only what is new, but a template gives all of it.
+    if key in step.scope.reducers and step.node.kind is MODULE:
+        return MISSING
+    return seen_at(step, (key, *path))
+
+
+def seen_at(step: LiveStep, source: Sequence[str]) -> Any:
+    return value_at(visible(step, source[0]), tuple(source[1:]))
 
 
 def restored(step: LiveStep, event: Succeeded) -> Any:
@@ -52,6 +60,20 @@ def restored(step: LiveStep, event: Succeeded) -> Any:
     assert event.patches
     whole = {name: patch(replaced(step, name), change) for name, change in event.patches.items()}
     return whole[None] if None in whole else event.result | whole
+
+
+def with_values(event: Entered, values: Iterable[tuple[Sequence[str], Any]]) -> Entered:
+    """The event with a value put in each of these places, as `Entered.borrowed` names them."""
+    parts = {"input": event.given and event.given[0], "context": event.context}
+    parts = with_parts("", parts, [(tuple(place), value) for place, value in values])
+    return replace(event, given=event.given and [parts["input"]], context=parts["context"])
+
+
+def repaid(nest: Nest, event: Entered) -> Entered:
+    """The event with the values that it has borrowed."""
+    values = [(place, seen_at(nest, source)) for place, source in event.borrowed]
+    # The list of an `append` key grows in place.
+    return with_values(event, [(at, it.copy() if type(it) is list else it) for at, it in values])
 
 
 def add_edits(writes: Writes, step: LiveStep, edits: Collection[Edit], author: Author) -> None:

@@ -275,9 +275,11 @@ class Driver:
                 nesting.enter_or_close(self, step)
             elif type(step) is Batch:
                 recorder.apply(controls.expand(step))
+            elif node.kind is ROUTER:
+                recorder.apply(controls.route(step))
+                recorder.steps_done += 1
             else:
-                control = controls.route if node.kind is ROUTER else controls.set_keys
-                recorder.apply(control(step))
+                recorder.conclude(step, controls.set_keys(step))
                 recorder.steps_done += 1
         except AgentSandboxError as error:
             recorder.fail(step, Fault.of(error))

@@ -6,8 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from agentsandbox.definition import Definition, check_input, load
-from agentsandbox.engine.events import PATCH, Blocked, Event, Failed, Retrying, Started, Succeeded
-from agentsandbox.engine.outcomes import replaced, visible
+from agentsandbox.engine.events import (
+    PATCH,
+    Blocked,
+    Entered,
+    Event,
+    Failed,
+    Retrying,
+    Started,
+    Succeeded,
+)
+from agentsandbox.engine.outcomes import replaced, seen_at, visible
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import AgentSandboxError, InputError, Problem
 from agentsandbox.runtime.history import History, Replay
@@ -95,6 +104,9 @@ def _misreading(event: Event, old: LiveStep | None, after: Replay) -> str | None
         return "has already begun, and is now a different kind of node"
     if isinstance(event, Failed) and new.node.policy.on_error != old.node.policy.on_error:
         return 'has already failed, under another "on_error"'
+    for _, source in event.borrowed if isinstance(event, Entered) else ():
+        if not same(seen_at(old, source), seen_at(new, source)):
+            return f'has already been given "{source[0]}", which would now be a different value'
     if isinstance(event, Succeeded):
         if added := _predecessors(new) - _predecessors(old):
             return f'has already run, and did not see what "{min(added)}" wrote'

@@ -69,6 +69,10 @@ class Recorder:
         self.steps_done += 1
         return None
 
+    def conclude(self, step: LiveStep, event: Succeeded) -> None:
+        """For a result that templates have made."""
+        self.apply(event, for_journal(step, event) if self.journal and step.path else None)
+
     def end_wait(self, step: LiveStep, values: Any) -> None:
         """What a signal brings comes from outside, and is merged only as far as it is declared."""
         declared = step.wait["signal"] is None or step.wait["fields"] is not None

@@ -18,7 +18,8 @@ from agentsandbox.runtime.sealing import seal, unseal
 from agentsandbox.values import decode, encode
 
 HEADER, ROWS, EVENTS, REVISION = b"H", b"R", b"E", b"V"
-FORMAT = 1
+FORMAT = 2
+"""A run's. Format 1 has no `borrowed`, and no patch to a text or to what templates have made."""
 _MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError)
 """What taking a record apart raises if it decodes, but to the wrong shape."""
 

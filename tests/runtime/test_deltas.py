@@ -1,0 +1,132 @@
+"""A large value that comes again is not stored again, and is the same after a replay."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from agentsandbox import InputError, RunFailed, module
+from agentsandbox.stores import Commit, Lease
+from tests.runtime.kit import build
+
+TURNS = 100
+LOOP = """
+    reducers: {{log: append}}
+    context: {{n: 0, chat: [], log: [], text: "", doc: {{}}}}
+    max_passes: 200
+    modules:
+      - {{id: say, type: say, next: body}}
+      - {{id: body, next: again, {}}}
+      - {{id: again, type: router, config: {{rules: [{{condition: n < 100, target: say}}]}}}}
+"""
+COUNT = "modules: [{id: inner, type: size_of, output_to_context: size}]"
+SAVED = Path(__file__).parents[1] / "durability/saved/patched.txt"
+
+
+@pytest.fixture(autouse=True)
+def modules(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("inner.yaml").write_text(f"{{inputs: {{got: list}}, {COUNT}}}")
+
+    @module
+    async def say(n: int):
+        return {"n": n + 1, "said": (said := os.urandom(500).hex()), "log": [said]}
+
+    @module
+    async def size_of(input_data):
+        return len(input_data["got"] if isinstance(input_data, dict) else input_data)
+
+
+async def stored_bytes(flow):
+    return sum(map(len, await flow.runs.store.read("r")))
+
+
+@pytest.mark.parametrize(
+    ("body", "key", "length"),
+    [
+        ("type: set, config: {chat: '{{ chat + [said] }}'}", "chat", TURNS),
+        ("type: set, config: {log: '{{ log + [1] }}'}", "log", 2 * TURNS),
+        ("type: set, config: {text: '{{ text }}{{ said }}'}", "text", 1000 * TURNS),
+        ("type: set, config: {doc: {all: '{{ log }}'}}", "doc", 1),
+        ("modules: [{id: e, type: set}], output: {chat: '{{ chat + [said] }}'}", "chat", TURNS),
+    ],
+)
+async def test_what_templates_make_is_stored_as_its_change(body, key, length):
+    flow = build(LOOP.format(body))
+    context = await flow.run(run_id="r")
+    assert len(context[key]) == length
+    assert await stored_bytes(flow) < 4000 * TURNS
+    assert await flow.run(run_id="r") == context
+    forked = await (await flow.runs.fork("r", "again#50", {"n": TURNS})).result()
+    assert forked["log"] == context["log"][: len(context["log"]) // 2]
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        f"{COUNT}, input: '{{{{ lines }}}}'",
+        f"{COUNT}, input_from_context: doc.lines",
+        f"{COUNT}, input: {{got: '{{{{ doc.lines }}}}', at: '{{{{ item }}}}'}}",
+        "type: pipeline, config: {file: inner.yaml}, input: {got: '{{ lines }}'}",
+    ],
+)
+async def test_a_large_input_of_nested_steps_is_not_stored_for_each_item(nest):
+    lines = [os.urandom(500).hex() for _ in range(100)]
+    flow = build(f"[{{id: each, for_each: '{{{{ range(50) | list }}}}', {nest}}}]")
+    given = {"lines": lines, "doc": {"lines": lines}}
+    context = await flow.run(given, run_id="r")
+    assert context["each_output"] == [{"size": 100}] * 50
+    assert await stored_bytes(flow) < 250_000
+    forked = await flow.runs.fork("r", "each[7]/inner", new_run_id="f")
+    assert await forked.result() == context
+    assert (await flow.runs.show("f", step="each[7]/inner")).steps[0].status == "succeeded"
+
+
+async def test_a_borrowed_list_does_not_grow_with_its_key():
+    flow = build("""
+        reducers: {log: append}
+        modules:
+          - {id: say, type: say, next: nest}
+          - id: nest
+            input: "{{ log }}"
+            modules:
+              - {id: more, type: say, next: read}
+              - {id: read, type: set, config: {log: "{{ log + [1] }}"}}
+              - {id: inner, type: size_of, output_to_context: size}
+    """)
+    context = await flow.run({"n": 0}, run_id="r")
+    assert (context["size"], len(context["log"])) == (1, 3)
+    assert await (await flow.runs.fork("r", "nest/inner")).result() == context
+
+
+async def edited_and_retried(source):
+    def write(letter, key, last):
+        Path("p.yaml").write_text(f"""
+            context: {{constant: {letter * 300}}}
+            modules:
+              - {{id: a, type: echo, input: {"y" * 400}, output_to_context: {key}, next: b}}
+              - {{id: b, input: "{{{{ {source} }}}}", {COUNT}, next: c}}
+              - {{id: c, type: {last}, retry: 0}}
+        """)
+
+    write("x", "made", "boom")
+    flow = build(Path("p.yaml").read_text())
+    with pytest.raises(RunFailed):
+        await flow.run(run_id="r")
+    write("z", "other", "echo")
+    return await (await flow.runs.retry("r", pipeline="p.yaml")).result()
+
+
+async def test_an_edit_may_change_a_constant_but_not_what_was_borrowed():
+    assert (await edited_and_retried("constant"))["constant"] == "z" * 300
+    with pytest.raises(InputError, match='node "b" has already been given "made"'):
+        await edited_and_retried("made")
+
+
+async def test_a_saved_run_with_each_kind_of_patch_still_opens():
+    runs = build("[{id: a, type: echo}]").runs
+    records = list(map(bytes.fromhex, SAVED.read_text().split()))
+    await runs.store.commit([Commit(Lease("r"), records, ("p", "f"), "interrupted")])
+    text = "a" * 300 + "b"
+    expected = {"text": text, "list": [1, 2, 3], "got": {"text": text}}
+    assert await (await runs.resume("r")).result() == expected
