@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from agentsandbox import InputError, RunFailed, module
+from agentsandbox import BaseModule, InputError, RunFailed, module
 from agentsandbox.stores import Commit, Lease
 from tests.runtime.kit import build
+from tests.values.samples import Ticket
 
 TURNS = 100
 LOOP = """
@@ -97,6 +98,63 @@ async def test_a_borrowed_list_does_not_grow_with_its_key():
     context = await flow.run({"n": 0}, run_id="r")
     assert (context["size"], len(context["log"])) == (1, 3)
     assert await (await flow.runs.fork("r", "nest/inner")).result() == context
+
+
+@pytest.mark.parametrize("body", ["type: set, config", "modules: [{id: e, type: set}], output"])
+async def test_a_reducer_key_that_is_handed_on_unchanged_stays_as_it_is(body):
+    flow = build(LOOP.format(f"{body}: {{log: '{{{{ log }}}}'}}"))
+    context = await flow.run(run_id="r")
+    assert len(context["log"]) == TURNS
+    assert await flow.run(run_id="r") == context
+    assert (await flow.runs.show("r", step="body#2")).context["log"] == context["log"][:2]
+
+
+async def test_a_key_that_began_as_a_constant_is_borrowed_once_it_has_changed():
+    inner = "{id: add, type: set, config: {chat: '{{ chat + [said] }}'}}"
+    flow = build(LOOP.format(f"input: '{{{{ chat }}}}', modules: [{inner}]"))
+    assert len((await flow.run(run_id="r"))["chat"]) == TURNS
+    assert await stored_bytes(flow) < 4000 * TURNS
+
+
+@pytest.mark.parametrize(
+    "writes",
+    [
+        "type: set, config: {text: '{{ text }}!'}",
+        "type: shout",
+        "type: Shout",
+        "input: '{{ text }}', modules: [{id: i, type: again, output_to_context: text}]",
+    ],
+)
+async def test_a_row_keeps_its_result_when_a_fork_undoes_what_an_earlier_one_set(writes):
+    module("shout")(lambda text: {"text": f"{text}!"})
+    module("again")(lambda input_data: f"{input_data}!")
+
+    @module
+    class Shout(BaseModule):
+        def execute(self):
+            self.context["text"] += "!"
+
+    flow = build(f"[{{id: a, type: set, next: b}}, {{id: b, {writes}}}]")
+    first, other = "x" * 300, "z" * 300
+    await flow.run_each([{"n": 1}, {"n": 2}], input={"text": first}, run_id="r", limit=1)
+    await (await flow.runs.fork("r", "rows[0]/b", {"text": other}, new_run_id="f")).wait()
+    rows = await (await flow.runs.fork("f", "rows[0]/a")).result()
+    assert [row["text"] for row in rows] == [f"{first}!", f"{other}!"]
+
+
+async def test_a_fork_of_a_lone_step_still_stores_changes():
+    flow = build(LOOP.format("type: set, config: {text: '{{ text }}{{ said }}'}"))
+    await flow.run({"n": TURNS}, run_id="first")
+    forked = await flow.runs.fork("first", "say#1", {"n": 0, "text": "new"}, new_run_id="r")
+    assert len((await forked.result())["text"]) == 3 + 1000 * TURNS
+    assert await stored_bytes(flow) < 4000 * TURNS
+
+
+async def test_a_fork_can_set_a_field_of_a_returned_model():
+    module("ticket")(lambda: Ticket(title="old", body=1))
+    flow = build("[{id: a, type: ticket, next: b}, {id: b, type: set}]")
+    await flow.run(run_id="r")
+    assert (await (await flow.runs.fork("r", "b", {"title": "new"})).result())["title"] == "new"
 
 
 async def edited_and_retried(source):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from agentsandbox.errors import DataError
 from agentsandbox.values import decode, diff, encode, patch, same, snapshot, touched
+from agentsandbox.values.patches import by_paths
 from tests.values.samples import NAN, Box, Ticket, keys, quick, values
 
 CHAT = [{"role": "user", "text": f"message {number}"} for number in range(1000)]
@@ -28,6 +29,8 @@ def check(old, new):
     assert (change == []) == same(old, new)
     assert repr(patch(old, change)) == repr(new)
     assert repr(patch(decode(encode(old)), decode(encode(change)))) == repr(new)
+    assert repr(patch(old, whole := by_paths(old, change))) == repr(new)
+    assert len(touched(old, whole)) == len(touched(old, change))
     assert repr(old) == before
     return change
 

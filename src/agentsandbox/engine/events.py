@@ -153,6 +153,9 @@ class Interrupted(Event):
 class Resumed(Event):
     """A process took the run over. Attempts that were still going had been cut off."""
 
+    format: int = 1
+    """Of the records that follow. Since the field is there, a reader of format 1 stops here."""
+
 
 @dataclass(slots=True)
 class Retried(Event):

@@ -167,11 +167,11 @@ class Flow(Stopping):
         retries = nest.node.policy.retry and not nest.frame.stopping
         return None if retries else self.fail(nest, nest.failure)
 
-    def close(self, nest: Nest, output: tuple[Any] | None) -> None:
+    def close(self, nest: Nest, output: tuple[Any] | None, read: Collection[str] = ()) -> None:
         """Ends a nested graph that has succeeded, with its rendered `output` if it has one."""
         if nest is self.root:
             return self.end_run("succeeded", output=output)
-        result, writes = outcomes.nest_outcome(nest, output)
+        result, writes = outcomes.nest_outcome(nest, output, read)
         nest.inner = None
         if nest.batch:
             return self.end_item(nest, nest.batch, result, writes)

@@ -32,6 +32,7 @@ from agentsandbox.engine.failures import Failure
 from agentsandbox.engine.flow import Flow
 from agentsandbox.engine.frames import Frame
 from agentsandbox.engine.graph import ROUTER, Plan
+from agentsandbox.engine.restoring import repaid, restored
 from agentsandbox.engine.scope import ERRORS, Scope
 from agentsandbox.engine.steps import (
     BACKOFF,
@@ -61,6 +62,9 @@ class Machine(Flow):
     """
 
     versions: Mapping[str, str] = {}
+    unsure: frozenset[str] = frozenset()
+    """Keys that a fork has set while other steps could go on. A later fork may keep those steps
+    and undo that, so nothing may be stored as a change to these keys."""
 
     def __init__(
         self,
@@ -108,9 +112,9 @@ class Machine(Flow):
             self.abandon(step)
 
     def _succeeded(self, step: LiveStep, event: Succeeded) -> None:
-        result = outcomes.restored(step, event) if event.patches else event.result
+        result = restored(step, event) if event.patches else event.result
         if type(step) is Nest:
-            return self.close(step, (result,))
+            return self.close(step, (result,), event.read)
         node = step.node
         writes: outcomes.Writes = {}
         if event.edits:
@@ -167,7 +171,7 @@ class Machine(Flow):
     def _entered(self, step: Nest, event: Entered) -> None:
         graph, reducers = step.node.body, step.scope.reducers
         if event.borrowed:
-            event = outcomes.repaid(step, event)
+            event = repaid(step, event)
         if event.plan is not None:
             step.plan = self.plans[event.plan]
             around = {} if step.node.is_agent or event.apart else reducers
@@ -220,6 +224,8 @@ class Machine(Flow):
 
     def _overridden(self, step: LiveStep, event: Overridden) -> None:
         self.keys.update(event.values)
+        if any(step.batches()) or len(self.steps) > _depth(step):
+            self.unsure = self.unsure.union(event.values)
         for key, value in event.values.items():
             names_input = key in ("default_input", step.node.spec.as_) or key.endswith("_output")
             if names_input and outcomes.visible(step, key) is step.input:
@@ -239,6 +245,10 @@ class Machine(Flow):
     def _cancelled(self, root: LiveStep, event: Cancelled) -> None:
         inside = failures_inside(root)
         self.end_run("cancelled", Failure.together(inside) if inside else None)
+
+
+def _depth(step: LiveStep) -> int:
+    return 1 + _depth(step.frame.owner) if step.frame.owner else 1
 
 
 def _reducers(plan: Plan) -> dict[str, str]:

@@ -1,14 +1,13 @@
 """Works out what a step that has ended writes to the context."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 from typing import Any
 
 from agentsandbox.engine.batches import Batch
-from agentsandbox.engine.events import ASSIGN, PATCH, Edit, Entered, Succeeded
+from agentsandbox.engine.events import ASSIGN, PATCH, Edit
 from agentsandbox.engine.failures import Failure
-from agentsandbox.engine.graph import MODULE, SET
+from agentsandbox.engine.graph import SET
 from agentsandbox.engine.reducers import (
     builds_on,
     cannot_remove,
@@ -29,7 +28,7 @@ from agentsandbox.engine.writes import (
     with_parts,
 )
 from agentsandbox.errors import DataError
-from agentsandbox.values import SCALARS, fields_of, patch, touched
+from agentsandbox.values import SCALARS, fields_of, patch, same, touched
 
 Writes = dict[str, Write]
 
@@ -40,40 +39,6 @@ def visible(step: LiveStep, key: str) -> Any:
         return step.get(key)
     except (KeyError, DataError):
         return MISSING
-
-
-def replaced(step: LiveStep, field: str | None) -> Any:
-    """The value that a field of the step's result, or the whole of it, is written over."""
-    key, *path = (field,) if field is not None else step.node.destination or [step.node.output_key]
-    # A module gives a reducer key only what is new, but a template gives all of it.
-    if key in step.scope.reducers and step.node.kind is MODULE:
-        return MISSING
-    return seen_at(step, (key, *path))
-
-
-def seen_at(step: LiveStep, source: Sequence[str]) -> Any:
-    return value_at(visible(step, source[0]), tuple(source[1:]))
-
-
-def restored(step: LiveStep, event: Succeeded) -> Any:
-    """The result, with the parts that the journal holds as patches made whole."""
-    assert event.patches
-    whole = {name: patch(replaced(step, name), change) for name, change in event.patches.items()}
-    return whole[None] if None in whole else event.result | whole
-
-
-def with_values(event: Entered, values: Iterable[tuple[Sequence[str], Any]]) -> Entered:
-    """The event with a value put in each of these places, as `Entered.borrowed` names them."""
-    parts = {"input": event.given and event.given[0], "context": event.context}
-    parts = with_parts("", parts, [(tuple(place), value) for place, value in values])
-    return replace(event, given=event.given and [parts["input"]], context=parts["context"])
-
-
-def repaid(nest: Nest, event: Entered) -> Entered:
-    """The event with the values that it has borrowed."""
-    values = [(place, seen_at(nest, source)) for place, source in event.borrowed]
-    # The list of an `append` key grows in place.
-    return with_values(event, [(at, it.copy() if type(it) is list else it) for at, it in values])
 
 
 def add_edits(writes: Writes, step: LiveStep, edits: Collection[Edit], author: Author) -> None:
@@ -150,8 +115,10 @@ def _made_at(author: Author | None, place: str) -> bool:
     return author is not None
 
 
-def nest_outcome(nest: Nest, output: tuple[Any] | None) -> tuple[Any, Writes]:
-    """The result and the writes of a nested graph, given its rendered `output` if it has one."""
+def nest_outcome(
+    nest: Nest, output: tuple[Any] | None, read: Collection[str]
+) -> tuple[Any, Writes]:
+    """The result and the writes of a nested graph, given any `output` and the keys that it read."""
     assert nest.inner
     scope, view = nest.inner.scope, nest.inner.final_view()
     written: Writes = {}
@@ -167,7 +134,8 @@ def nest_outcome(nest: Nest, output: tuple[Any] | None) -> tuple[Any, Writes]:
         else:
             written[key] = Write(plain({key: scope.find(key, view)})[key], write.author)
     if output:
-        _add_output(writes, nest, output[0])
+        own = {*scope.base, *scope.histories} if scope.parent else read
+        _add_output(writes, nest, output[0], [key for key in read if key not in own])
         return output[0], writes
     result = plain({key: write.value for key, write in written.items()})
     if not nest.batch and not nest.node.destination:
@@ -201,11 +169,16 @@ def _add_nested(writes: Writes, step: LiveStep, result: dict[str, Any], written:
             _put(writes, step, key, (), value, Author(step.path, step.node, result, (), True))
 
 
-def _add_output(writes: Writes, step: LiveStep, output: Any) -> None:
-    """Adds a nested graph's `output`. What its steps gave to a reducer key is not given twice."""
+def _add_output(writes: Writes, step: LiveStep, output: Any, outer: list[str]) -> None:
+    """Adds a nested graph's `output`. What its steps gave to a reducer key is not given twice.
+
+    Nor is what the key held already, if it is among the `outer` keys that the `output` has read.
+    """
     rest: Writes = {}
     add_result(rest, step, output, (), True)
     for key, write in rest.items():
+        if key in outer and write.value is UNFOLDED and same(write.given, visible(step, key)):
+            continue
         if key not in writes:
             writes[key] = write
         elif step.node.destination:

@@ -75,7 +75,8 @@ class Scope(Versions):
                 scope.base[key] = value
                 writes = [scope.carried[key]] if scope.carried and key in scope.carried else []
             for write in writes:
-                source = write.author.source and {**write.author.source, key: value}
+                if isinstance(source := write.author.source, dict):
+                    source = {**source, key: value}
                 write.author = replace(write.author, read=(), source=source)
                 write.value, write.parts = value, None
             if writes or key in scope.base:

@@ -91,4 +91,5 @@ def close(nest: Nest) -> Succeeded:
         return Succeeded(nest.path, clock.now(), snapshot(binding.closing(nest), "output"))
     assert binding.output
     output = binding.output(Viewpoint(nest.inner.scope, nest.inner.final_view()))
-    return Succeeded(nest.path, clock.now(), snapshot(output, "output"))
+    read = [key for key in binding.reads if key in nest.scope.reducers]
+    return Succeeded(nest.path, clock.now(), snapshot(output, "output"), read)

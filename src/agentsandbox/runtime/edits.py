@@ -16,7 +16,8 @@ from agentsandbox.engine.events import (
     Started,
     Succeeded,
 )
-from agentsandbox.engine.outcomes import replaced, seen_at, visible
+from agentsandbox.engine.outcomes import visible
+from agentsandbox.engine.restoring import replaced, seen_at
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import AgentSandboxError, InputError, Problem
 from agentsandbox.runtime.history import History, Replay

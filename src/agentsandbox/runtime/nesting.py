@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from agentsandbox.engine.events import Entered
 from agentsandbox.engine.steps import CLOSING, OPEN, Nest
 from agentsandbox.runtime import clock, controls
-from agentsandbox.runtime.deltas import borrowing
 from agentsandbox.runtime.failures import Fault
 
 if TYPE_CHECKING:
@@ -13,13 +12,13 @@ if TYPE_CHECKING:
 
 
 def enter_or_close(driver: "Driver", nest: Nest) -> None:
-    recorder, library = driver.recorder, driver.run.library
+    recorder = driver.recorder
     if nest.state is CLOSING:
         recorder.conclude(nest, controls.close(nest))
         return
-    for event in controls.enter(nest, library):
-        if recorder.journal and type(event) is Entered and event.given:
-            recorder.apply(event, borrowing(nest, event, library.main.plan.definition.spec.context))
+    for event in controls.enter(nest, driver.run.library):
+        if type(event) is Entered and event.given:
+            recorder.enter(nest, event)
         else:
             recorder.apply(event)
     set_deadline(driver, nest)

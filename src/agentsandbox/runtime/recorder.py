@@ -5,13 +5,13 @@ from threading import RLock
 from typing import Any
 
 from agentsandbox.engine.batches import Batch
-from agentsandbox.engine.events import Event, Failed, Retrying, Succeeded, Waiting
+from agentsandbox.engine.events import Entered, Event, Failed, Retrying, Succeeded, Waiting
 from agentsandbox.engine.steps import RUNNING, WAITING, LiveStep, Nest
 from agentsandbox.errors import NotYet
 from agentsandbox.modules.waits import Wait
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.attempts import Outcome
-from agentsandbox.runtime.deltas import for_journal
+from agentsandbox.runtime.deltas import borrowing, for_journal, is_large, without_changes_to
 from agentsandbox.runtime.failures import Fault
 from agentsandbox.runtime.inputs import own_input_if_any
 from agentsandbox.runtime.journal import Journal
@@ -65,13 +65,23 @@ class Recorder:
         if node.routes or (asks and binding.merge and not step.batch):
             event.routes = chosen_routes(step, outcome)
             event.given = own_input_if_any(step) if node.routes else None
-        self.apply(event, for_journal(step, event) if self.journal else None)
+        self.apply(event, self._shortened(step, event) if self.journal else None)
         self.steps_done += 1
         return None
 
     def conclude(self, step: LiveStep, event: Succeeded) -> None:
-        """For a result that templates have made."""
-        self.apply(event, for_journal(step, event) if self.journal and step.path else None)
+        """For a result that templates have made. A small one is kept whole, to outlast an edit."""
+        large = self.journal and step.path and is_large(event.result)
+        self.apply(event, self._shortened(step, event) if large else None)
+
+    def enter(self, nest: Nest, event: Entered) -> None:
+        """For a nested graph that has an `input`."""
+        spec, unsure = self.run.library.main.plan.definition.spec, self.machine.unsure
+        self.apply(event, borrowing(nest, event, spec, unsure) if self.journal else None)
+
+    def _shortened(self, step: LiveStep, event: Succeeded) -> Succeeded:
+        stored, unsure = for_journal(step, event), self.machine.unsure
+        return without_changes_to(unsure, step, event, stored) if unsure else stored
 
     def end_wait(self, step: LiveStep, values: Any) -> None:
         """What a signal brings comes from outside, and is merged only as far as it is declared."""

@@ -17,7 +17,7 @@ from agentsandbox.runtime.driver import Driver, Options
 from agentsandbox.runtime.history import replay
 from agentsandbox.runtime.parking import wake_time
 from agentsandbox.runtime.recorder import Recorder
-from agentsandbox.runtime.records import Revision, pack_revision
+from agentsandbox.runtime.records import FORMAT, Revision, pack_revision
 from agentsandbox.runtime.replaying import served_stores
 from agentsandbox.runtime.results import RunResult, result_of, write_rows
 from agentsandbox.runtime.watching import Watchers
@@ -51,7 +51,7 @@ class Runner:
             journal.on_commit, journal.on_break = driver.scheduler.advance, driver.crash
             journal.on_letter = driver.deliver
         if claimed.resumed and not self.run.machine.ending:
-            recorder.apply(Resumed("", clock.now()))
+            recorder.apply(Resumed("", clock.now(), FORMAT))
         if claimed.ask_again:
             for step in self.run.machine.steps.values():
                 if step.state is WAITING:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentsandbox.engine import events as on
 from agentsandbox.engine.graph import MODULE
-from agentsandbox.engine.outcomes import restored
+from agentsandbox.engine.restoring import restored
 from agentsandbox.engine.steps import LiveStep
 from agentsandbox.errors import DataError
 from agentsandbox.runtime.context import NEXT_TARGET

@@ -81,6 +81,15 @@ def touched(old: Any, change: Patch) -> list[tuple[Any, ...]]:
     ] + [(key,) for key in deleted]
 
 
+def by_paths(old: Any, change: Patch) -> Patch:
+    """The same change, with the whole new value at each path that it has `touched`."""
+    if not change or change[0] != DICT or type(old) is not dict:
+        return change and [REPLACE, patch(old, change)]
+    _, keys, patches, deleted, order = change
+    whole = [by_paths(old.get(key), inner) for key, inner in zip(keys, patches, strict=True)]
+    return [DICT, keys, whole, deleted, order]
+
+
 def _diff(old: Any, new: Any, room: int, may_cut: MayCut) -> Patch:
     if old is new:
         return []

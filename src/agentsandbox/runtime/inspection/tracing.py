@@ -5,7 +5,7 @@ from typing import Any
 
 from agentsandbox.engine import events as on
 from agentsandbox.engine.batches import Batch
-from agentsandbox.engine.outcomes import restored
+from agentsandbox.engine.restoring import restored
 from agentsandbox.engine.steps import ENDED, LiveStep, Loop, Nest
 from agentsandbox.runtime.history import History, Replay
 from agentsandbox.runtime.inspection.names import node_of, row_of, within_row

@@ -198,16 +198,29 @@ class Database:
 
 
 _databases = weakref.WeakSet[Database]()
+_forking = threading.local()
 
 
-def _close_all() -> None:
-    """A forked child may not use its parent's connection, and has none of its threads."""
-    for database in list(_databases):
+def _before_fork() -> None:
+    """A child may not use its parent's connection, so there is none until the fork is over."""
+    _forking.held = sorted(_databases, key=id)
+    for database in _forking.held:
+        database._lock.acquire()
         database._close()
 
 
+def _after_fork() -> None:
+    while _forking.held:
+        database = _forking.held.pop()
+        # A call may have started its thread meanwhile, which a child does not have.
+        database._close()
+        database._lock.release()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_close_all)
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )
 
 
 def _is_busy(error: Exception) -> bool:
