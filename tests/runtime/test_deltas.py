@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from agentsandbox import BaseModule, InputError, RunFailed, module
+from agentsandbox.engine.events import Resumed
+from agentsandbox.runtime.history import History
+from agentsandbox.runtime.records import FORMAT
 from agentsandbox.stores import Commit, Lease
 from tests.runtime.kit import build
 from tests.values.samples import Ticket
@@ -188,3 +191,5 @@ async def test_a_saved_run_with_each_kind_of_patch_still_opens():
     text = "a" * 300 + "b"
     expected = {"text": text, "list": [1, 2, 3], "got": {"text": text}}
     assert await (await runs.resume("r")).result() == expected
+    events = History("r", await runs.store.read("r")).events()
+    assert [event.format for event in events if type(event) is Resumed] == [FORMAT]

@@ -91,5 +91,6 @@ def close(nest: Nest) -> Succeeded:
         return Succeeded(nest.path, clock.now(), snapshot(binding.closing(nest), "output"))
     assert binding.output
     output = binding.output(Viewpoint(nest.inner.scope, nest.inner.final_view()))
-    read = [key for key in binding.reads if key in nest.scope.reducers]
+    # The keys that it would double by handing them on.
+    read = [key for key in binding.reads if nest.scope.reducers.get(key) in ("append", "sum")]
     return Succeeded(nest.path, clock.now(), snapshot(output, "output"), read)
