@@ -94,7 +94,8 @@ async def test_steps_that_never_suspend_let_other_tasks_have_a_turn(clock):
 
 @pytest.mark.parametrize("own_thread", [True, False])
 async def test_steps_that_keep_the_loop_busy_let_threads_have_a_turn(own_thread, monkeypatch):
-    done, noted = [], Mock(wraps=time)
+    # The loop is never idle, however little of the processor a loaded machine gives it.
+    done, noted = [], Mock(wraps=time, thread_time=time.monotonic)
     monkeypatch.setattr(turns, "time", noted)
 
     def block():

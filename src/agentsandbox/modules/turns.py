@@ -12,6 +12,8 @@ from weakref import WeakSet
 
 _OFTEN, _SELDOM = 0.005, 0.05
 """Seconds between two looks at a loop that is busy, and at one that is not."""
+_BUSY = 2 / 3
+"""The share of its time that a busy loop works. One that is handing over quick calls has half."""
 _PAUSE = 0.0001
 
 
@@ -28,7 +30,7 @@ class Turns:
             self._look_after(_OFTEN, loop)
 
     def _look_after(self, seconds: float, loop: AbstractEventLoop) -> None:
-        busy_from = time.thread_time() + seconds / 2
+        busy_from = time.thread_time() + seconds * _BUSY
         loop.call_later(seconds, self._look, loop, busy_from, context=Context())
 
     def _look(self, loop: AbstractEventLoop, busy_from: float) -> None:
