@@ -11,7 +11,6 @@ from agentsandbox.engine.machine import Machine
 from agentsandbox.engine.plan import compile_plan, per_row
 from agentsandbox.engine.steps import Nest, State
 from agentsandbox.errors import DataError, PermanentError
-from agentsandbox.runtime.ledger import and_outer
 from agentsandbox.values import diff
 
 KINDS = {"router": ROUTER, "set": SET, "pipeline": PIPELINE}
@@ -122,7 +121,7 @@ class Driver:
         return True
 
     def send(self, event):
-        around = list(and_outer(self.machine.steps[event.path]))
+        around = list(self.machine.steps[event.path].and_outer())
         self.machine.apply(event)
         self.journal.append(event)
         for step in around:

@@ -224,7 +224,7 @@ class Machine(Flow):
 
     def _overridden(self, step: LiveStep, event: Overridden) -> None:
         self.keys.update(event.values)
-        if any(step.batches()) or len(self.steps) > _depth(step):
+        if any(step.batches()) or len(self.steps) > len(list(step.and_outer())):
             self.unsure = self.unsure.union(event.values)
         for key, value in event.values.items():
             names_input = key in ("default_input", step.node.spec.as_) or key.endswith("_output")
@@ -245,10 +245,6 @@ class Machine(Flow):
     def _cancelled(self, root: LiveStep, event: Cancelled) -> None:
         inside = failures_inside(root)
         self.end_run("cancelled", Failure.together(inside) if inside else None)
-
-
-def _depth(step: LiveStep) -> int:
-    return 1 + _depth(step.frame.owner) if step.frame.owner else 1
 
 
 def _reducers(plan: Plan) -> dict[str, str]:

@@ -107,6 +107,13 @@ class LiveStep:
     def children(self) -> Collection[LiveStep]:
         return ()
 
+    def and_outer(self) -> Iterator[LiveStep]:
+        """This step, and then each that holds it."""
+        step: LiveStep | None = self
+        while step:
+            yield step
+            step = step.batch or step.frame.owner
+
     def batches(self) -> Iterator[Batch]:
         """Each `for_each` that this step is an item of, or is inside an item of."""
         step: LiveStep | None = self

@@ -109,14 +109,12 @@ class Flows:
 
     def _read(self, step: LiveStep, key: str) -> None:
         """In each graph around the step, the reader is the node that holds it."""
-        at: LiveStep | None = step
-        while at:
+        for at in step.and_outer():
             scope = at.scope
             if scope.graph and self._read_in(at, scope.graph, key):
                 return
             if key in scope.base and key not in scope.reducers:
                 return
-            at = at.batch or at.frame.owner
 
     def _read_in(self, step: LiveStep, graph: Graph, key: str) -> bool:
         """Whether the value comes wholly from this graph."""

@@ -73,7 +73,7 @@ class Ledger:
         return bool(self.refusal or next(self._budgets(step), None))
 
     def _budgets(self, step: LiveStep) -> Iterator[tuple[Nest, Limits]]:
-        for nest in reversed(list(and_outer(step))):
+        for nest in reversed(list(step.and_outer())):
             if isinstance(nest, Nest) and nest.plan:
                 written = limits_of(nest.plan.definition.spec.budget)
                 given = self._given.get(_name(nest), ()) if self._given else ()
@@ -107,7 +107,7 @@ def racing_sleeps(run: Run) -> list[LiveStep]:
         for step in run.machine.steps.values()
         if step.state is WAITING
         and step.node.spec.type == "sleep"
-        and any(each.contends for each in and_outer(step))
+        and any(each.contends for each in step.and_outer())
     ]
 
 
@@ -127,13 +127,6 @@ def and_around(path: str) -> Iterator[str]:
         outer, _, last = path.rpartition("/")
         path = path[: path.rindex("[")] if last.endswith("]") else outer
     yield ""
-
-
-def and_outer(step: LiveStep) -> Iterator[LiveStep]:
-    at: LiveStep | None = step
-    while at:
-        yield at
-        at = at.batch or at.frame.owner
 
 
 def _name(nest: Nest) -> str:

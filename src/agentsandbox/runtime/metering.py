@@ -19,7 +19,7 @@ from agentsandbox.modules.usage import Usage
 from agentsandbox.observe.redaction import without_secrets
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.attempts import Attempt
-from agentsandbox.runtime.ledger import Ledger, and_outer, racing_sleeps
+from agentsandbox.runtime.ledger import Ledger, racing_sleeps
 
 if TYPE_CHECKING:
     from agentsandbox.runtime.driver import Driver
@@ -83,9 +83,9 @@ class Metering:
         with self._recorder.lock:
             if not driver.winding_down:
                 self._start_nothing_more()
-            own = {step.node for step in and_outer(refused) if not step.node.first}
+            own = {step.node for step in refused.and_outer() if not step.node.first}
             for step, attempt in list(driver.supervisor.attempts.items()):
-                rival = any(it.contends and it.node not in own for it in and_outer(step))
+                rival = any(it.contends and it.node not in own for it in step.and_outer())
                 if step.state is not RUNNING or (rival and not step.past_return):
                     driver.supervisor.halt(attempt)
 

@@ -27,7 +27,6 @@ from agentsandbox.errors import DataError, InputError, Problem
 from agentsandbox.observe import tracing
 from agentsandbox.runtime import clock
 from agentsandbox.runtime.history import History, Replay, replay
-from agentsandbox.runtime.ledger import and_outer
 from agentsandbox.runtime.letters import storable
 from agentsandbox.runtime.records import ROWS, pack_events, pack_header
 from agentsandbox.runtime.rows import check_some
@@ -144,10 +143,10 @@ def _independent_events(
         # Values that an earlier fork set at that step are part of the state before it.
         if event.path == path and not isinstance(event, Overridden):
             frozen.add(step)
-            around.update(each for each in and_outer(step) if each.path)
+            around.update(each for each in step.and_outer() if each.path)
             contested.update(each.frame for each in around if each.contends)
         if frozen:
-            outer = list(and_outer(step))
+            outer = list(step.and_outer())
             # Without that step a race could go another way, so its rivals are run again.
             rival = contested and any(it.contends and it.frame in contested for it in outer)
             if rival or not frozen.isdisjoint(outer):

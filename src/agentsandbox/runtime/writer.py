@@ -87,7 +87,8 @@ class Writer:
     async def _write_dirty(self) -> None:
         # With many runs, one half works while the other's commit is flushed.
         most = min(max(len(self.journals) // 2 + 1, CROWD), _MOST_RUNS_IN_A_COMMIT)
-        dirty, self.hurried = list(islice(self._dirty, None if self.hurried else most)), False
+        dirty = list(self._dirty if self.hurried else islice(self._dirty, most))
+        self.hurried = False
         for journal in dirty:
             del self._dirty[journal]
         taken = {journal: commit for journal in dirty if (commit := journal.take())}

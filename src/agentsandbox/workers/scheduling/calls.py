@@ -11,7 +11,7 @@ from agentsandbox.modules.usage import Usage
 from agentsandbox.runtime.agents.viewing import InnerBinding
 from agentsandbox.runtime.attempts import Attempt
 from agentsandbox.runtime.keys import Key
-from agentsandbox.runtime.ledger import Ledger, and_outer
+from agentsandbox.runtime.ledger import Ledger
 from agentsandbox.runtime.run import Run
 from agentsandbox.workers.parcels import pack, wrap
 from agentsandbox.workers.scheduling.orders import LargeValues
@@ -39,7 +39,7 @@ class Call:
         self.attempt, self.about, self.driver, self._large = attempt, about, driver, large
         self.ending: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         """The worker's result, or None if it is lost."""
-        steps = and_outer(attempt.step)
+        steps = attempt.step.and_outer()
         self.priority = next(filter(None, (step.node.policy.priority for step in steps)), 0)
         self.budgeted = (driver.run.ledger or _NO_SPENDING).limits(attempt.step)
         self.key = job_key(driver.run, attempt.step)
@@ -104,6 +104,6 @@ class Call:
 
 def job_key(run: Run, step: LiveStep) -> str:
     """A retry, of the step or of anything around it, changes one of these times."""
-    times = [(each.wake_at, getattr(each, "entered_at", 0)) for each in and_outer(step)]
+    times = [(each.wake_at, getattr(each, "entered_at", 0)) for each in step.and_outer()]
     identity = repr([run.id, run.fingerprint, step.path, times])
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
