@@ -109,6 +109,17 @@ async def test_a_graph_has_its_passes_items_and_edges_taken(api):
     assert changes == [{"key": "n", "how": "changed", "before": 1, "after": 2}]
 
 
+async def test_a_row_is_shown_with_what_a_fork_has_set_in_another(api):
+    shout = {"id": "shout", "type": "set", "config": {"text": "{{ text }}!"}}
+    async with Orchestrator({"modules": [shout]}, store=api.server.parts.store) as pipeline:
+        rows, other = [{"n": 1}, {"n": 2}], "z" * 300
+        await pipeline.run_each(rows, input={"text": "x" * 300}, run_id="r", limit=1)
+        forked = await pipeline.runs.fork("r", "rows[0]/shout", {"text": other}, new_run_id="f")
+        await forked.result()
+    seen = await api.ok("runs/f/step", path="rows[1]/shout")
+    assert seen["step"]["output"] == {"text": f"{other}!"}
+
+
 async def test_retry_fork_signal_and_cancel(api, folder):
     run = f"runs/{(await api.run('triage', text='bad'))['run_id']}"
     states = (await api.ok(f"{run}/graph"))["states"]

@@ -145,6 +145,17 @@ async def test_a_row_keeps_its_result_when_a_fork_undoes_what_an_earlier_one_set
     assert [row["text"] for row in rows] == [f"{first}!", f"{other}!"]
 
 
+@pytest.mark.parametrize("length", [10, 300])
+async def test_a_fork_leaves_a_nested_input_as_it_was_given_whatever_its_size(length):
+    flow = build("""
+        - {id: a, type: echo, input: "{{ text }}", next: g}
+        - {id: g, input: "{{ a_output }}", modules: [{id: i, type: echo, output_to_context: got}]}
+    """)
+    await flow.run({"text": "a" * length}, run_id="r")
+    forked = await (await flow.runs.fork("r", "g/i", {"a_output": "new"})).result()
+    assert (forked["a_output"], forked["got"]) == ("new", "a" * length)
+
+
 async def test_a_fork_of_a_lone_step_still_stores_changes():
     flow = build(LOOP.format("type: set, config: {text: '{{ text }}{{ said }}'}"))
     await flow.run({"n": TURNS}, run_id="first")

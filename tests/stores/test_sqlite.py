@@ -170,6 +170,25 @@ async def test_a_forked_child_has_a_connection_and_a_thread_of_its_own(store):
     assert len(await store.runs()) == 4 * CROWD
 
 
+async def test_a_thread_can_fork_while_the_loop_commits(store):
+    body = """
+        import os, signal, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        def fork():
+            if not (child := os.fork()):
+                signal.alarm(10)
+                os._exit(len(asyncio.run(store.runs())) != 1)
+            return os.waitpid(child, 0)[1]
+        await store.commit([Commit(lease := Lease("run"), create=("n", "f"))])
+        forks = asyncio.ensure_future(asyncio.to_thread(lambda: [fork() for _ in range(10)]))
+        while not forks.done():
+            assert all(await store.commit([Commit(lease, [b"a"])]))
+            await asyncio.sleep(0)
+        print(set(forks.result()))
+    """
+    assert spawn(store.url, body).communicate()[0] == "{0}\n"
+
+
 async def test_storage_is_close_to_the_size_of_the_records(store, tmp_path):
     lease = await create(store)
     for _ in range(500):
